@@ -1,0 +1,3 @@
+from streamcorpus.cli import main
+
+main()

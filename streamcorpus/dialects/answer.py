@@ -1,0 +1,63 @@
+"""The parts of an answer, as a dialect collects them."""
+
+from collections.abc import Hashable, Iterator
+
+from streamcorpus.model import ToolCall
+
+
+def joined(pieces: list[str]) -> str:
+    """Join deltas, and with them the halves of a surrogate pair that two deltas shared."""
+    text = "".join(pieces)
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+
+
+class Call:
+    __slots__ = ("fragments", "id", "name", "whole")
+
+    def __init__(self, name: str = "", id: str = "", whole: str = "") -> None:
+        self.name, self.id = name, id
+        self.fragments: list[str] = []
+        self.whole = whole  # arguments that came as one object instead of fragments
+
+    @property
+    def arguments(self) -> str:
+        return joined(self.fragments) or self.whole
+
+
+class Choice:
+    __slots__ = ("calls", "finish", "other", "refusal", "text", "thinking")
+
+    def __init__(self) -> None:
+        self.text: list[str] = []
+        self.thinking: list[str] = []
+        self.refusal: list[str] = []
+        self.other: list[str] = []  # audio, signatures, and the input of tools that the provider runs
+        self.calls: dict[Hashable, Call] = {}
+        self.finish: str | None = None
+
+    def add(self, kind: str, piece: object) -> None:
+        if piece:
+            getattr(self, kind).append(string(piece))
+
+    def strands(self) -> Iterator[tuple[str, Hashable, list[str]]]:
+        """Each list of pieces that join into one string: its kind, its call's key, and the list."""
+        for kind in ("text", "thinking", "refusal", "other"):
+            yield kind, None, getattr(self, kind)
+        for key, call in self.calls.items():
+            yield "arguments", key, call.fragments
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        return tuple(ToolCall(call.name, call.arguments) for call in self.calls.values())
+
+    @property
+    def delivered(self) -> bool:
+        return bool(self.text or self.thinking or self.refusal or self.other or self.calls)
+
+
+def string(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError("not a string")
+    return value

@@ -1,0 +1,114 @@
+"""Anthropic Messages. Blocks are numbered in order, and each that starts must stop."""
+
+from streamcorpus import jsontext
+from streamcorpus.dialects.answer import Call, string
+from streamcorpus.dialects.base import Dialect, finishes, typed
+from streamcorpus.framing.base import Event
+from streamcorpus.model import Json
+
+_EVENTS = (
+    "message_start",
+    "content_block_start",
+    "content_block_delta",
+    "content_block_stop",
+    "message_delta",
+    "message_stop",
+)
+_ERRORS = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+
+class Anthropic(Dialect):
+    name = "anthropic"
+    path = "/v1/messages"
+    route = r"/v1/messages/?(\?|$)|:streamRawPredict"
+    finish_classes = finishes(
+        stop="end_turn stop_sequence",
+        tool_call="tool_use",
+        length="max_tokens model_context_window_exceeded",
+        refusal="refusal",
+        paused="pause_turn compaction server_timeout",
+        error="schema_enforcement_failed",
+    )
+    announces_start = True
+    content_keys = ("text", "thinking", "partial_json", "signature")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._message: Json = {}
+        self._blocks = 0
+
+    @classmethod
+    def recognises(cls, name: str, payload: Json) -> bool:
+        return payload.get("type") in _EVENTS
+
+    def take(self, name: str, payload: Json) -> None:
+        kind, choice = payload.get("type") or name, self.choices[0]
+        if kind == "content_block_delta":
+            delta, index = payload["delta"], payload["index"]
+            if index not in self.open:
+                self.contradict(f"block {index} has a delta and no start")
+            if "text" in delta:
+                choice.add("text", delta["text"])
+            elif "thinking" in delta:
+                choice.add("thinking", delta["thinking"])
+            elif delta.get("partial_json") and index in choice.calls:
+                choice.calls[index].fragments.append(string(delta["partial_json"]))
+            else:
+                choice.add("other", delta.get("partial_json") or delta.get("signature"))
+        elif kind == "content_block_start":
+            self._start_block(payload["index"], payload["content_block"])
+        elif kind == "content_block_stop":
+            self.close_block(payload["index"])
+        elif kind == "message_start":
+            self.start()
+            self._message = payload["message"]
+            self.model, self.usage = self._message.get("model"), dict(self._message.get("usage") or {})
+        elif kind == "message_delta":
+            choice.finish = string(payload["delta"].get("stop_reason") or "") or choice.finish
+            self.usage |= payload.get("usage") or {}
+        elif kind == "message_stop":
+            self.end()
+
+    def _start_block(self, index: int, block: Json) -> None:
+        if index != self._blocks:
+            self.contradict(f"block {index} starts where block {self._blocks} is due")
+        self._blocks = index + 1
+        self.open_block(index, string(block["type"]))
+        if block["type"] == "tool_use":
+            given = jsontext.dumps(block["input"]).decode() if block.get("input") else ""
+            self.choices[0].calls[index] = Call(string(block.get("name") or ""), block.get("id", ""), given)
+        elif block["type"] == "text":
+            self.choices[0].add("text", block.get("text"))
+
+    def event(self, payload: Json) -> Event:
+        return typed(payload)
+
+    def closing(self, capped: bool) -> list[Event]:
+        reason = "max_tokens" if capped else "tool_use" if self.first.calls else "end_turn"
+        payloads: list[Json] = [{"type": "content_block_stop", "index": index} for index in self.open]
+        usage = {"output_tokens": max(len(self.first.text), 1)}
+        delta = {"stop_reason": reason, "stop_sequence": None}
+        payloads += [{"type": "message_delta", "delta": delta, "usage": usage}, {"type": "message_stop"}]
+        return [self.event(payload) for payload in payloads]
+
+    def error_event(self) -> Event:
+        return self.event(self.http_error(529, "Overloaded")[1])
+
+    def whole_reply(self) -> Json:
+        content: list[Json] = [{"type": "text", "text": self.text}] if self.text else []
+        content += [
+            {"type": "tool_use", "id": call.id, "name": call.name, "input": jsontext.as_object(call.arguments)}
+            for call in self.first.calls.values()
+        ]
+        return {**self._message, "content": content, "stop_reason": self.first.finish, "usage": self.usage}
+
+    @classmethod
+    def http_error(cls, status: int, message: str) -> tuple[dict[str, str], Json]:
+        return {}, {"type": "error", "error": {"type": _ERRORS.get(status, "api_error"), "message": message}}

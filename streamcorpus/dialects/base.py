@@ -1,0 +1,184 @@
+"""What a dialect knows. An instance reads one stream and can say how that stream could go on.
+
+A dialect reports facts and judges nothing: the contract and the mutators each draw their own
+conclusions from them. Reading never raises, whatever the bytes.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from streamcorpus import jsontext
+from streamcorpus.dialects.answer import Choice, joined
+from streamcorpus.framing import Framing, Sse
+from streamcorpus.framing.base import BARE, DAMAGED, DONE, END, Event
+from streamcorpus.model import Json
+
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+FINISH_CLASSES = ("stop", "tool_call", "length", "filtered", "refusal", "paused", "error", "unknown")
+FAULT = "The server had an error while generating the answer."
+
+
+def finishes(**spellings: str) -> dict[str, str]:
+    """A table from each finish reason to its class, from `class="reason reason ..."`."""
+    return {reason: kind for kind, reasons in spellings.items() for reason in reasons.split()}
+
+
+class Dialect:
+    name: ClassVar[str]
+    framing: ClassVar[type[Framing]] = Sse
+    path: ClassVar[str] = "/"  # of a typical request
+    base_path: ClassVar[str] = ""  # the part of it that an SDK wants in its base URL
+    route: ClassVar[str | None] = None  # a regular expression for the path and query of any request
+    finish_classes: ClassVar[Mapping[str, str]] = {}
+    has_finish: ClassVar[bool] = True  # its streams carry a finish reason
+    has_sentinel: ClassVar[bool] = True  # something other than the finish reason ends them
+    announces_start: ClassVar[bool] = False  # one event opens the stream, so a second start shows
+    mutable: ClassVar[bool] = True
+    content_keys: ClassVar[tuple[str, ...]] = ()  # JSON members whose strings are deltas
+    snapshot_keys: ClassVar[tuple[str, ...]] = ()  # members that repeat what deltas said
+
+    def __init__(self) -> None:
+        self.choices: defaultdict[int, Choice] = defaultdict(Choice)
+        self.open: dict[Hashable, str] = {}  # blocks that have started and not stopped, with their type
+        self.started = False
+        self.terminal = False
+        self.numbered = False  # events carry sequence numbers
+        self.model: str | None = None
+        self.usage: Json = {}
+        self.error: Any = None
+        self.unparsable: str | None = None
+        self.inconsistent: str | None = None
+
+    # Reading
+
+    @classmethod
+    def recognises(cls, name: str, payload: Json) -> bool:
+        raise NotImplementedError
+
+    def take(self, name: str, payload: Json) -> None:
+        """Note what one event says. Raising any of MALFORMED marks the event as unparsable."""
+        raise NotImplementedError
+
+    def take_marker(self, name: str, data: bytes) -> bool:
+        """Note an event that is not JSON. False if the dialect has no such event."""
+        return data == DONE
+
+    def take_trailer(self, name: str, payload: Json) -> None:
+        """Note an event after the terminal one. It can no longer change the answer."""
+
+    def read(self, events: list[Event]) -> None:
+        loads, take = jsontext.loads, self.take
+        for name, data in events:
+            if name in _ASIDES or (self.terminal and self.has_sentinel):
+                self._take_aside(name, data)
+                continue
+            try:
+                payload = loads(data)
+                if error := payload.get("error"):
+                    self.fail(error)
+                take(name, payload)
+            except MALFORMED:
+                if data.strip() and not self.take_marker(name, data.strip()):
+                    self.cannot_parse(data)
+
+    def _take_aside(self, name: str, data: bytes) -> None:
+        """An event outside the answer: an error, damage, an end marker, or anything after the end."""
+        over = self.terminal and self.has_sentinel
+        if name == "error":
+            payload = jsontext.as_object(data)
+            self.fail(payload.get("error") or payload or data.decode(errors="replace") or "error")
+        elif name == END:
+            self.terminal = True
+        elif name == DAMAGED:
+            if not over:
+                self.cannot_parse(data)
+        elif not (over and name == BARE):
+            payload = jsontext.as_object(data)
+            if payload.get("error"):
+                self.fail(payload["error"])
+            elif over:
+                with suppress(*MALFORMED):
+                    self.take_trailer(name, payload)
+
+    def fail(self, error: Any) -> None:
+        self.error = self.error or error
+
+    def cannot_parse(self, data: bytes) -> None:
+        self.unparsable = self.unparsable or data[:120].decode(errors="replace")
+
+    def contradict(self, how: str) -> None:
+        self.inconsistent = self.inconsistent or how
+
+    def start(self) -> None:
+        if self.started:
+            self.contradict("the stream starts twice")
+        self.started = True
+
+    def open_block(self, key: Hashable, kind: str) -> None:
+        if key in self.open:
+            self.contradict(f"block {key} starts twice")
+        self.open[key] = kind
+
+    def close_block(self, key: Hashable) -> None:
+        if self.open.pop(key, None) is None:
+            self.contradict(f"block {key} stops without having started")
+
+    def end(self) -> None:
+        self.terminal = True
+        if self.open:
+            self.contradict(f"block {next(iter(self.open))} never stops")
+
+    # What has been read
+
+    @property
+    def first(self) -> Choice:
+        return self.choices[min(self.choices)] if self.choices else Choice()
+
+    @property
+    def text(self) -> str:
+        return joined(self.first.text)
+
+    @property
+    def finished(self) -> bool:
+        """Every choice so far has its finish reason."""
+        if not self.has_finish:
+            return self.terminal
+        return bool(self.choices) and all(choice.finish for choice in self.choices.values())
+
+    def finish_class(self, choice: Choice) -> str | None:
+        if choice.finish is None:
+            return None
+        kind = self.finish_classes.get(choice.finish, "unknown")
+        if kind != "stop":
+            return kind
+        return "refusal" if choice.refusal else "tool_call" if choice.calls else kind
+
+    # Writing. A mutator that needs what a dialect does not write has no site in it.
+
+    def closing(self, capped: bool) -> list[Event]:
+        """Events that end the stream here in good order, with a natural stop or at the token cap."""
+        return []
+
+    def error_event(self) -> Event | None:
+        return None
+
+    def whole_reply(self) -> Json | None:
+        """The same answer as a reply that does not stream."""
+        return None
+
+    @classmethod
+    def http_error(cls, status: int, message: str) -> tuple[dict[str, str], Json]:
+        """The headers and body of an error before the stream."""
+        kind = "rate_limit_error" if status == 429 else "server_error"
+        kind = "invalid_request_error" if status < 429 else kind
+        return {}, {"error": {"message": message, "type": kind, "param": None, "code": None}}
+
+
+_ASIDES = frozenset({"error", BARE, DAMAGED, END})
+
+
+def typed(payload: Json) -> Event:
+    """An event that is named after its payload's type."""
+    return payload["type"], jsontext.dumps(payload)

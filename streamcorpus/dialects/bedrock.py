@@ -1,0 +1,119 @@
+"""Amazon Bedrock: Converse, and InvokeModel with Nova or Anthropic events inside."""
+
+from streamcorpus import jsontext
+from streamcorpus.dialects.answer import Call, string
+from streamcorpus.dialects.anthropic import Anthropic
+from streamcorpus.dialects.base import FAULT, Dialect, finishes
+from streamcorpus.framing import EventStream
+from streamcorpus.framing.base import Event
+from streamcorpus.model import Json
+
+_EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop", "messageStop")
+_ERRORS = {
+    400: "ValidationException",
+    403: "AccessDeniedException",
+    404: "ResourceNotFoundException",
+    429: "ThrottlingException",
+    500: "InternalServerException",
+}
+
+
+class _Bedrock(Dialect):
+    framing = EventStream
+
+    def error_event(self) -> Event:
+        return "internalServerException", jsontext.dumps({"message": FAULT})
+
+    @classmethod
+    def http_error(cls, status: int, message: str) -> tuple[dict[str, str], Json]:
+        return {"x-amzn-errortype": _ERRORS.get(status, "ServiceUnavailableException")}, {"message": message}
+
+
+class Converse(_Bedrock):
+    """Text blocks have no start event and Nova skips indices, so only tool blocks must pair up."""
+
+    name = "bedrock-converse"
+    path = "/model/model/converse-stream"
+    route = r"/converse-stream(\?|$)"
+    finish_classes = finishes(
+        stop="end_turn stop_sequence",
+        tool_call="tool_use",
+        length="max_tokens model_context_window_exceeded",
+        filtered="guardrail_intervened content_filtered",
+        error="malformed_model_output malformed_tool_use",
+    )
+    announces_start = True
+    content_keys = ("text", "input", "signature")
+
+    @classmethod
+    def recognises(cls, name: str, payload: Json) -> bool:
+        return name in _EVENTS
+
+    def take(self, name: str, payload: Json) -> None:
+        choice, index = self.choices[0], payload.get("contentBlockIndex", 0)
+        if name == "contentBlockDelta":
+            delta = payload["delta"]
+            if "toolUse" in delta:
+                if index not in choice.calls:
+                    self.contradict(f"block {index} has tool input and no start")
+                if fragment := delta["toolUse"].get("input"):
+                    choice.calls.setdefault(index, Call()).fragments.append(string(fragment))
+            elif reasoning := delta.get("reasoningContent"):
+                choice.add("thinking", reasoning.get("text"))
+                choice.add("other", reasoning.get("signature"))
+            else:
+                choice.add("text", delta.get("text"))
+            self.open.setdefault(index, "text")
+        elif name == "contentBlockStart":
+            tool = payload["start"].get("toolUse")
+            self.open[index] = "tool" if tool else "text"
+            if tool:
+                choice.calls[index] = Call(string(tool.get("name") or ""), tool.get("toolUseId") or "")
+        elif name == "contentBlockStop":
+            self.open.pop(index, None)
+        elif name == "messageStart":
+            self.start()
+        elif name == "messageStop":
+            choice.finish = string(payload.get("stopReason") or "") or None
+            self.open = {key: kind for key, kind in self.open.items() if kind == "tool"}
+            self.end()
+
+    def take_trailer(self, name: str, payload: Json) -> None:
+        self.usage = payload.get("usage") or payload.get("metadata", {}).get("usage") or self.usage
+
+    def event(self, name: str, payload: Json) -> Event:
+        return name, jsontext.dumps(payload)
+
+    def closing(self, capped: bool) -> list[Event]:
+        reason = "max_tokens" if capped else "tool_use" if self.first.calls else "end_turn"
+        stops = [self.event("contentBlockStop", {"contentBlockIndex": index}) for index in self.open]
+        return [*stops, self.event("messageStop", {"stopReason": reason})]
+
+
+class InvokeNova(Converse):
+    """Converse's events, each as the one member of a chunk."""
+
+    name = "bedrock-invoke-nova"
+    path = "/model/amazon.nova/invoke-with-response-stream"
+    route = r"nova[^/]*/invoke-with-response-stream"
+
+    @classmethod
+    def recognises(cls, name: str, payload: Json) -> bool:
+        return name == "chunk" and not payload.keys().isdisjoint(_EVENTS)
+
+    def take(self, name: str, payload: Json) -> None:
+        for key, inner in payload.items():
+            if key in _EVENTS:
+                super().take(key, inner)
+
+    def event(self, name: str, payload: Json) -> Event:
+        return "chunk", jsontext.dumps({name: payload})
+
+
+class InvokeAnthropic(_Bedrock, Anthropic):
+    name = "bedrock-invoke-anthropic"
+    path = "/model/anthropic.claude/invoke-with-response-stream"
+    route = r"anthropic\.claude-(?!v|instant)[^/]*/invoke-with-response-stream"
+
+    def event(self, payload: Json) -> Event:
+        return "chunk", jsontext.dumps(payload)

@@ -1,0 +1,141 @@
+"""Gemini, over SSE or as one JSON array. Over SSE, only the finish reasons mark the end."""
+
+from typing import Any
+
+from streamcorpus import jsontext
+from streamcorpus.dialects.answer import Call, Choice, joined, string
+from streamcorpus.dialects.base import FAULT, Dialect, finishes
+from streamcorpus.framing import JsonArray
+from streamcorpus.framing.base import END, Event
+from streamcorpus.model import Json
+
+_STATUSES = {
+    400: "INVALID_ARGUMENT",
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
+    500: "INTERNAL",
+}
+
+
+class GeminiSse(Dialect):
+    name = "gemini-sse"
+    path = "/v1beta/models/model:streamGenerateContent?alt=sse"
+    route = r":streamGenerateContent\?.*alt=sse"
+    # Vertex can send a reason as the number of its protobuf enum.
+    finish_classes = finishes(
+        stop="STOP 1",
+        length="MAX_TOKENS 2",
+        filtered="SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII IMAGE_SAFETY JAILBREAK 3 4"
+        " IMAGE_PROHIBITED_CONTENT IMAGE_RECITATION MODEL_ARMOR ESCALATION PUP_LIMITED_DISABLED",
+        paused="CONTINUATION",
+        error="MALFORMED_FUNCTION_CALL UNEXPECTED_TOOL_CALL TOO_MANY_TOOL_CALLS MISSING_THOUGHT_SIGNATURE"
+        " MALFORMED_RESPONSE NO_IMAGE IMAGE_OTHER",
+    )
+    has_sentinel = False
+    content_keys = ("text",)
+
+    _blocked = False
+
+    @classmethod
+    def recognises(cls, name: str, payload: Json) -> bool:
+        return not payload.keys().isdisjoint(("candidates", "usageMetadata", "promptFeedback"))
+
+    def take(self, name: str, payload: Json) -> None:
+        self.model = payload.get("modelVersion") or self.model
+        self.usage = payload.get("usageMetadata") or self.usage
+        for candidate in payload.get("candidates") or ():
+            choice = self.choices[int(candidate.get("index") or 0)]
+            for part in (candidate.get("content") or {}).get("parts") or ():
+                if "text" in part:
+                    choice.add("thinking" if part.get("thought") else "text", part["text"])
+                elif "functionCall" in part:
+                    _take_call(choice, part["functionCall"])
+                elif "inlineData" in part:
+                    choice.add("other", part["inlineData"].get("data"))
+            if reason := candidate.get("finishReason"):
+                choice.finish = str(reason)
+        if reason := (payload.get("promptFeedback") or {}).get("blockReason"):
+            self.choices[0].finish, self._blocked = str(reason), True
+        if not self.has_sentinel:
+            self.terminal = self.finished
+
+    def finish_class(self, choice: Choice) -> str | None:
+        return "filtered" if self._blocked else super().finish_class(choice)
+
+    def _event(self, candidates: list[Json]) -> Json:
+        known = {"usageMetadata": self.usage, "modelVersion": self.model}
+        return {"candidates": candidates, **{key: value for key, value in known.items() if value}}
+
+    def chunk(self, candidates: list[Json]) -> Event:
+        return "", jsontext.dumps(self._event(candidates))
+
+    def empty_choice(self, index: int, finish: str | None) -> Json:
+        return _candidate(index, [{"text": ""}], finish)
+
+    def closing(self, capped: bool) -> list[Event]:
+        reason = "MAX_TOKENS" if capped else "STOP"
+        choices = self.choices or {0: Choice()}
+        return [self.chunk([self.empty_choice(index, reason) for index, c in choices.items() if not c.finish])]
+
+    def error_event(self) -> Event:
+        return "", jsontext.dumps(self.http_error(500, FAULT)[1])
+
+    def whole_reply(self) -> Json:
+        candidates = []
+        for index, choice in self.choices.items():
+            parts: list[Json] = [{"text": joined(choice.text)}] if choice.text else []
+            parts += [
+                {"functionCall": {"name": call.name, "args": jsontext.as_object(call.arguments)}}
+                for call in choice.calls.values()
+            ]
+            candidates.append(_candidate(index, parts, choice.finish))
+        return self._event(candidates)
+
+    @classmethod
+    def http_error(cls, status: int, message: str) -> tuple[dict[str, str], Json]:
+        return {}, {"error": {"code": status, "message": message, "status": _STATUSES.get(status, "UNAVAILABLE")}}
+
+
+class GeminiArray(GeminiSse):
+    name = "gemini-array"
+    framing = JsonArray
+    path = "/v1beta/models/model:streamGenerateContent"
+    route = r":streamGenerateContent(?!.*alt=sse)"
+    has_sentinel = True
+
+    def closing(self, capped: bool) -> list[Event]:
+        return [*super().closing(capped), (END, b"]")]
+
+
+def _candidate(index: int, parts: list[Json], finish: str | None) -> Json:
+    return {"content": {"parts": parts, "role": "model"}, "finishReason": finish, "index": index}
+
+
+def _take_call(choice: Choice, part: Json) -> None:
+    """A call comes whole, or as a named part followed by parts with `partialArgs`."""
+    if part.get("name") or not choice.calls:
+        choice.calls[len(choice.calls)] = Call(string(part.get("name") or ""), part.get("id") or "")
+    call = choice.calls[len(choice.calls) - 1]
+    arguments = jsontext.as_object(call.whole) | (part.get("args") or {})
+    for partial in part.get("partialArgs") or ():
+        _set_partial(arguments, partial)
+    call.whole = jsontext.dumps(arguments).decode()
+
+
+def _set_partial(arguments: Json, partial: Json) -> None:
+    """Apply one value at a JSONPath such as `$.stops[0].city`. A string may come in several parts."""
+    names = partial["jsonPath"].replace("[", ".").replace("]", "").split(".")[1:]
+    steps = [int(name) if name.isdecimal() else name.strip("'\"") for name in names]
+    value = next((partial[key] for key in ("stringValue", "numberValue", "boolValue") if key in partial), None)
+    node: Any = arguments
+    for step, following in zip(steps, [*steps[1:], None], strict=True):
+        empty: Any = None if following is None else [] if isinstance(following, int) else {}
+        if isinstance(node, list) and step == len(node):
+            node.append(empty)
+        elif isinstance(node, dict):
+            node.setdefault(step, empty)
+        if following is None:
+            node[step] = node[step] + value if isinstance(node[step], str) else value
+        node = node[step]

@@ -1,0 +1,51 @@
+"""Ollama's own API, for chat and generate. The line with `done` true carries the finish reason."""
+
+from streamcorpus import jsontext
+from streamcorpus.dialects.answer import Call, string
+from streamcorpus.dialects.base import FAULT, Dialect, finishes
+from streamcorpus.framing import Ndjson
+from streamcorpus.framing.base import Event
+from streamcorpus.model import Json
+
+
+class Ollama(Dialect):
+    name = "ollama"
+    framing = Ndjson
+    path = "/api/chat"
+    route = r"/api/(chat|generate)/?(\?|$)"
+    finish_classes = finishes(stop="stop", length="length")
+    content_keys = ("content", "response", "thinking")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last: Json = {}
+
+    @classmethod
+    def recognises(cls, name: str, payload: Json) -> bool:
+        return "done" in payload and "model" in payload
+
+    def take(self, name: str, payload: Json) -> None:
+        choice, message = self.choices[0], payload.get("message") or payload
+        choice.add("text", message.get("content") or payload.get("response"))
+        choice.add("thinking", message.get("thinking"))
+        for call in message.get("tool_calls") or ():
+            function = call["function"]
+            arguments = jsontext.dumps(function.get("arguments") or {}).decode()
+            choice.calls[len(choice.calls)] = Call(string(function["name"]), call.get("id") or "", arguments)
+        self._last, self.model = payload, payload.get("model") or self.model
+        if payload.get("done") is True:
+            choice.finish = string(payload.get("done_reason") or "") or None
+            self.usage = {key: value for key, value in payload.items() if key.endswith("_count")}
+            self.terminal = True
+
+    def closing(self, capped: bool) -> list[Event]:
+        line: Json = {key: self._last[key] for key in ("model", "created_at") if key in self._last}
+        line |= {"response": ""} if "response" in self._last else {"message": {"role": "assistant", "content": ""}}
+        return [("", jsontext.dumps(line | {"done": True, "done_reason": "length" if capped else "stop"}))]
+
+    def error_event(self) -> Event:
+        return "", jsontext.dumps({"error": FAULT})
+
+    @classmethod
+    def http_error(cls, status: int, message: str) -> tuple[dict[str, str], Json]:
+        return {}, {"error": message}

@@ -1,0 +1,213 @@
+"""OpenAI chat completions, the servers that copy them, and legacy completions."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from streamcorpus import jsontext
+from streamcorpus.dialects.answer import Call, Choice, joined, string
+from streamcorpus.dialects.base import FAULT, MALFORMED, Dialect, finishes
+from streamcorpus.framing.base import DONE, Event
+from streamcorpus.model import Json
+
+
+class _Delta(Struct, gc=False):
+    content: str | list[Any] | None = None
+    tool_calls: Any = None
+    function_call: Any = None
+    reasoning_content: Any = None
+    reasoning: Any = None
+    refusal: Any = None
+    audio: Any = None
+
+
+class _Choice(Struct, gc=False):
+    index: int | None = 0
+    delta: _Delta | None = None
+    text: str | None = None
+    finish_reason: str | None = None
+    error: Any = None
+
+
+class _Chunk(Struct, gc=False):
+    choices: list[_Choice] | None = None
+    usage: Any = None
+    error: Any = None
+    x_groq: Any = None
+
+
+_decode = msgspec.json.Decoder(_Chunk).decode
+
+
+class OpenAIChat(Dialect):
+    name = "openai-chat"
+    path = "/v1/chat/completions"
+    base_path = "/v1"
+    route = r"/chat/completions/?(\?|$)"
+    finish_classes = finishes(
+        stop="stop eos eos_token end_turn stop_sequence",
+        tool_call="tool_calls function_call",
+        length="length model_length max_tokens",
+        filtered="content_filter",
+        error="error",
+    )
+    content_keys = ("content", "text", "arguments", "refusal", "reasoning", "reasoning_content")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.envelope: Json = {}  # the members that every chunk repeats
+        self._current_calls: dict[tuple[int, Hashable], Call] = {}
+
+    @classmethod
+    def recognises(cls, name: str, payload: Json) -> bool:
+        if payload.get("object") == "chat.completion.chunk":
+            return True
+        return bool(jsontext.pluck(payload, "choices.0.delta"))
+
+    def read(self, events: list[Event]) -> None:
+        """Ordinary chunks decode straight into structs. Any other event goes round by `take`."""
+        for event in events:
+            if event[0] or self.terminal or not self.started:
+                super().read([event])
+                continue
+            try:
+                self._take_chunk(_decode(event[1]))
+            except (msgspec.DecodeError, *MALFORMED):
+                super().read([event])
+
+    def take(self, name: str, payload: Json) -> None:
+        try:
+            chunk = msgspec.convert(payload, _Chunk)
+        except msgspec.ValidationError as error:
+            raise ValueError from error
+        if chunk.choices and not self.started:
+            self.started = True
+            self.envelope = {k: payload[k] for k in ("id", "object", "created", "model") if k in payload}
+            self.model = payload.get("model")
+        if payload.get("object") == "error":
+            self.fail(payload)
+        self._take_chunk(chunk)
+
+    def take_marker(self, name: str, data: bytes) -> bool:
+        self.terminal = data == DONE
+        return self.terminal
+
+    def _take_chunk(self, chunk: _Chunk) -> None:
+        if chunk.usage or chunk.error or chunk.x_groq:
+            groq = chunk.x_groq or {}
+            self.usage = chunk.usage or groq.get("usage") or self.usage
+            if error := chunk.error or groq.get("error"):
+                self.fail(error)
+        for each in chunk.choices or ():
+            choice, delta = self.choices[each.index or 0], each.delta
+            if delta is None:
+                if each.text:
+                    choice.text.append(each.text)
+            else:
+                if content := delta.content:
+                    if type(content) is str:
+                        choice.text.append(content)
+                    else:
+                        _take_parts(choice, content)
+                if (
+                    delta.tool_calls
+                    or delta.reasoning_content
+                    or delta.reasoning
+                    or delta.refusal
+                    or delta.function_call
+                    or delta.audio
+                ):
+                    self._take_beside_text(each.index or 0, delta)
+            if each.finish_reason:
+                choice.finish = each.finish_reason
+            if each.error:
+                self.fail(each.error)
+
+    def _take_beside_text(self, index: int, delta: _Delta) -> None:
+        choice = self.choices[index]
+        if isinstance(thinking := delta.reasoning_content or delta.reasoning, str):
+            choice.thinking.append(thinking)
+        choice.add("refusal", delta.refusal)
+        if delta.audio:
+            choice.add("other", delta.audio.get("transcript") or delta.audio.get("data"))
+        if delta.function_call:
+            self._take_call(index, {"function": delta.function_call})
+        for fragment in delta.tool_calls or ():
+            self._take_call(index, fragment)
+
+    def _take_call(self, index: int, fragment: Json) -> None:
+        """Some servers leave out or reuse a call's index, so a new id with a name also starts a call."""
+        function = fragment.get("function") or fragment.get("custom") or {}
+        name, call_id = string(function.get("name") or ""), string(fragment.get("id") or "")
+        slot, calls = (index, fragment.get("index")), self.choices[index].calls
+        call = self._current_calls.get(slot)
+        renamed = call and name and call.name and (call_id != call.id or name != call.name)
+        if call is None or (renamed and (call_id or not call.id)):
+            call = calls[len(calls)] = self._current_calls[slot] = Call(id=call_id)
+        call.name = call.name or name
+        arguments = function.get("arguments")
+        if isinstance(arguments, dict):
+            call.whole = jsontext.dumps(arguments).decode()
+        elif arguments:
+            call.fragments.append(string(arguments))
+        self.choices[index].add("other", function.get("input"))
+
+    def chunk(self, choices: list[Json], **members: Any) -> Event:
+        return "", jsontext.dumps({**self.envelope, "choices": choices, **members})
+
+    def empty_choice(self, index: int, finish: str | None) -> Json:
+        return {"index": index, "delta": {}, "finish_reason": finish}
+
+    def closing(self, capped: bool) -> list[Event]:
+        events = []
+        for index, choice in (self.choices or {0: Choice()}).items():
+            if not choice.finish:
+                reason = "length" if capped else "tool_calls" if choice.calls else "stop"
+                events.append(self.chunk([self.empty_choice(index, reason)]))
+        return [*events, ("", DONE)]
+
+    def error_event(self) -> Event:
+        return "", jsontext.dumps(self.http_error(500, FAULT)[1])
+
+    def whole_reply(self) -> Json:
+        choices = [
+            {"index": index, **self._whole_choice(choice), "finish_reason": choice.finish}
+            for index, choice in self.choices.items()
+        ]
+        kind = str(self.envelope.get("object", "chat.completion")).removesuffix(".chunk")
+        return {**self.envelope, "object": kind, "choices": choices, "usage": self.usage or None}
+
+    def _whole_choice(self, choice: Choice) -> Json:
+        message: Json = {"role": "assistant", "content": joined(choice.text) or None}
+        if choice.calls:
+            message["tool_calls"] = [
+                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+                for call in choice.calls.values()
+            ]
+        return {"message": message}
+
+
+class OpenAICompletions(OpenAIChat):
+    name = "openai-completions"
+    path = "/v1/completions"
+    route = r"(?<!/chat)/completions/?(\?|$)"
+
+    @classmethod
+    def recognises(cls, name: str, payload: Json) -> bool:
+        return payload.get("object") == "text_completion" and not super().recognises(name, payload)
+
+    def empty_choice(self, index: int, finish: str | None) -> Json:
+        return {"index": index, "text": "", "logprobs": None, "finish_reason": finish}
+
+    def _whole_choice(self, choice: Choice) -> Json:
+        return {"text": joined(choice.text)}
+
+
+def _take_parts(choice: Choice, parts: Any) -> None:
+    """Mistral sends content as a list of text and thinking parts."""
+    for part in parts:
+        choice.add("text", part.get("text"))
+        for thought in jsontext.pluck(part, "thinking.*.text"):
+            choice.add("thinking", thought)

@@ -1,0 +1,167 @@
+"""A stream as a list of frames, each with its place, its role and the content that it carries."""
+
+import re
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from streamcorpus import jsontext, limits
+from streamcorpus.dialects.answer import joined
+from streamcorpus.dialects.base import Dialect
+from streamcorpus.errors import StreamcorpusError
+from streamcorpus.framing.base import Event
+
+Role = Literal["start", "opener", "delta", "closer", "ping", "usage", "finish", "terminal", "trailer", "other"]
+_PING = re.compile(rb'\{\s*"type"\s*:\s*"(ping|keepalive)"')
+
+
+class Strand(NamedTuple):
+    """Names the pieces that join into one string, such as a choice's text or one call's arguments."""
+
+    choice: int
+    kind: str
+    call: Hashable
+
+
+class Frame(Struct, gc=False):
+    index: int
+    raw: bytes
+    event: Event
+    start: int
+    role: Role
+    pieces: dict[Strand, str]
+    names_call: bool  # it is the first to give a tool call's name
+    finished: bool  # after it, every choice so far has a finish reason
+    over: bool  # after it, the stream looks over
+
+    @property
+    def data(self) -> bytes:
+        return self.event[1]
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.raw)
+
+    def carries(self, *kinds: str) -> bool:
+        return any(strand.kind in kinds for strand in self.pieces)
+
+
+class Outline:
+    def __init__(self, body: bytes, dialect: type[Dialect]) -> None:
+        self.dialect = dialect
+        self.framing = dialect.framing
+        self.answer = dialect()
+        self.frames: list[Frame] = []
+        self.tail = b""  # bytes after the last event
+        first_break = re.search(rb"\r\n|\n|\r", body)
+        self.newline = first_break[0] if first_break else b"\n"
+        self._counts: dict[Strand, int] = {}
+        start = 0
+        for raw, events in self.framing.split(body):
+            if len(self.frames) == limits.PIECES:
+                raise StreamcorpusError(f"the stream has more than the limit of {limits.PIECES:,} events")
+            if events:
+                self.frames.append(self._read(raw, events, start))
+                start += len(raw)
+            else:
+                self.tail = raw
+
+    def _read(self, raw: bytes, events: list[Event], start: int) -> Frame:
+        answer = self.answer
+        was_over, blocks, usage = answer.terminal, len(answer.open), answer.usage
+        named, finishes = self._progress()
+        answer.read(events)
+        pieces = {}
+        for index, choice in answer.choices.items():
+            for kind, call, parts in choice.strands():
+                if parts and len(parts) > (count := self._counts.get(strand := Strand(index, kind, call), 0)):
+                    pieces[strand], self._counts[strand] = "".join(parts[count:]), len(parts)
+        now_named, now_finishes = self._progress()
+        role: Role
+        if was_over and not pieces:
+            role = "trailer"
+        elif now_finishes > finishes:
+            role = "finish"
+        elif answer.terminal and not was_over:
+            role = "terminal"
+        elif pieces:
+            role = "delta"
+        elif now_named > named or len(answer.open) > blocks:
+            role = "opener"
+        elif len(answer.open) < blocks:
+            role = "closer"
+        elif _PING.match(events[-1][1]):
+            role = "ping"
+        elif not self.frames:
+            role = "start"
+        else:
+            role = "usage" if answer.usage is not usage else "other"
+        place = len(self.frames), raw, events[-1], start
+        return Frame(*place, role, pieces, now_named > named, answer.finished, answer.terminal)
+
+    def _progress(self) -> tuple[int, int]:
+        named = finishes = 0
+        for choice in self.answer.choices.values():
+            finishes += bool(choice.finish)
+            for call in choice.calls.values():
+                named += bool(call.name)
+        return named, finishes
+
+    def carriers(self, strand: Strand) -> list[Frame]:
+        return [frame for frame in self.frames if strand in frame.pieces]
+
+    @property
+    def strands(self) -> Iterable[Strand]:
+        return self._counts
+
+    def rewrite(self, frame: Frame, data: bytes) -> bytes:
+        """A frame's bytes with another payload."""
+        return frame.raw if data == frame.data else self.framing.rewrite(frame.raw, frame.event, data, self.newline)
+
+    def respell(self, strand: Strand, pieces: Mapping[int, str], keys: Iterable[str] = ()) -> dict[int, bytes]:
+        """New payloads, by frame, for new pieces of one strand. Snapshots of the strand follow suit."""
+        carriers, edited = self.carriers(strand), {}
+        keys = (*self.dialect.content_keys, *self.dialect.snapshot_keys, *keys)
+        old: list[str] = []
+        new: list[str] = []
+        for frame in self.frames[carriers[0].index :] if self.dialect.snapshot_keys else carriers:
+            if strand in frame.pieces:
+                old.append(frame.pieces[strand])
+                new.append(pieces.get(frame.index, old[-1]))
+                if new[-1] != old[-1]:
+                    edited[frame.index] = _swap(frame.data, keys, old[-1], new[-1])
+            elif edited and not frame.pieces:
+                edited[frame.index] = _swap_snapshots(frame.data, self.dialect.snapshot_keys, old, new)
+        return edited
+
+
+def _swap(data: bytes, keys: Iterable[str], old: str, new: str) -> bytes:
+    """A frame may hold a piece in several parts. Those can follow only an edit that keeps its length."""
+    at = 0
+
+    def edit(value: str) -> str:
+        nonlocal at
+        if value == old:
+            return new
+        if len(new) != len(old) or not old.startswith(value, at) or jsontext.dumps(old) in data:
+            return value
+        at += len(value)
+        return new[at - len(value) : at]
+
+    return jsontext.edit_strings(data, tuple(keys), edit)
+
+
+def _swap_snapshots(data: bytes, keys: tuple[str, ...], old: list[str], new: list[str]) -> bytes:
+    """A snapshot repeats one run of whole pieces: a part's, when the answer has several."""
+
+    def edit(value: str) -> str:
+        whole, starts, at = "".join(old), {}, 0
+        for position, piece in enumerate([*old, ""]):
+            starts[at], at = position, at + len(piece)
+        for start, position in starts.items():
+            if value and start + len(value) in starts and whole.startswith(value, start):
+                return joined(new[position : starts[start + len(value)]])
+        return value
+
+    return jsontext.edit_strings(data, keys, edit)

@@ -1,0 +1,125 @@
+"""Read a body of any dialect, recognising it on the way: from the bytes, else from the request path."""
+
+from collections.abc import Iterable
+
+from streamcorpus import dialects, framing, jsontext
+from streamcorpus.dialects.base import MALFORMED, Dialect
+from streamcorpus.framing import Framing, Sse
+from streamcorpus.framing.base import DONE, Event
+from streamcorpus.model import Json
+
+_EVENTS_TO_RECOGNISE = 256  # pings and filter results may come first
+_BYTES_TO_RECOGNISE = 48 << 20
+_SLICE = 1 << 16
+
+
+class Unknown(Dialect):
+    """Reads a stream that nothing recognises, for its errors and for whether any event came."""
+
+    name = "unknown"
+    mutable = False
+
+    def take(self, name: str, payload: Json) -> None:
+        self.started = True
+
+    def take_marker(self, name: str, data: bytes) -> bool:
+        self.started = self.started or data == DONE or bool(name) or jsontext.parses(data)
+        return True
+
+
+class Recogniser:
+    """Watches the start of a body until an event gives its dialect away."""
+
+    def __init__(self) -> None:
+        self.seen = bytearray()
+        self.framing: Framing | None = None
+        self.dialect: type[Dialect] | None = None
+        self._events = 0
+
+    @property
+    def done(self) -> bool:
+        gave_up = self._events >= _EVENTS_TO_RECOGNISE or len(self.seen) > _BYTES_TO_RECOGNISE
+        return gave_up or self.dialect is not None
+
+    def feed(self, chunk: bytes) -> None:
+        self.seen += chunk
+        if self.framing is None:
+            kind = framing.sniff(bytes(self.seen)) if chunk.strip() else None
+            if kind is None:
+                return
+            self.framing, chunk = kind(), bytes(self.seen)
+        for start in range(0, len(chunk), 1024):
+            if self.done:
+                return
+            self._look(self.framing.feed(chunk[start : start + 1024]))
+
+    def flush(self) -> None:
+        if self.framing is not None:
+            self._look(self.framing.flush())
+
+    def _look(self, events: list[Event]) -> None:
+        for name, data in events:
+            if self.dialect or self._events >= _EVENTS_TO_RECOGNISE:
+                return
+            self._events += 1
+            payload = jsontext.as_object(data)
+            self.dialect = self._claim(dialects.registered.values(), name, payload) or self._claim(
+                dialects.installed(), name, payload
+            )
+
+    def _claim(self, candidates: Iterable[type[Dialect]], name: str, payload: Json) -> type[Dialect] | None:
+        for dialect in candidates:
+            try:
+                if type(self.framing) is dialect.framing and dialect.recognises(name, payload):
+                    return dialect
+            except MALFORMED:
+                continue
+        return None
+
+
+def recognise(body: bytes, url: str = "") -> type[Dialect] | None:
+    recogniser = Recogniser()
+    for start in range(0, len(body), _SLICE):
+        if recogniser.done:
+            break
+        recogniser.feed(body[start : start + _SLICE])
+    recogniser.flush()
+    return recogniser.dialect or dialects.for_url(url)
+
+
+class Reader:
+    """Feed it chunks, close it, and find the facts in `answer`."""
+
+    def __init__(self, dialect: str | None = None, url: str = "") -> None:
+        self._url = url
+        self._recogniser = None if dialect else Recogniser()
+        self.answer: Dialect = dialects.named(dialect)() if dialect else Unknown()
+        self.framing: Framing = self.answer.framing()
+
+    def feed(self, chunk: bytes) -> None:
+        for start in range(0, len(chunk), _SLICE):
+            piece = chunk[start : start + _SLICE]
+            if self._recogniser is None:
+                self.answer.read(self.framing.feed(piece))
+            else:
+                self._recogniser.feed(piece)
+                if self._recogniser.done:
+                    self._settle(self._recogniser)
+
+    def close(self, quiet: bool = True) -> None:
+        """`quiet` says that the body ended in an ordinary EOF, not in a transport error."""
+        if self._recogniser is not None:
+            self._recogniser.flush()
+            self._settle(self._recogniser)
+        if quiet:
+            self.answer.read(self.framing.flush())
+
+    def _settle(self, recogniser: Recogniser) -> None:
+        self._recogniser = None
+        if dialect := recogniser.dialect or dialects.for_url(self._url):
+            self.answer, self.framing = dialect(), dialect.framing()
+        elif recogniser.framing and not recogniser.seen.lstrip().startswith((b"{\n", b"{\r")):
+            self.framing = type(recogniser.framing)()
+        else:
+            self.framing = Sse()  # which also finds an error object that is spread over lines
+        self.feed(bytes(recogniser.seen))

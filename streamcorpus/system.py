@@ -1,0 +1,80 @@
+"""Every call that only POSIX has. A port to another system starts and ends here."""
+
+import asyncio
+import fcntl
+import os
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import IO, Any
+
+_SIOCOUTQNSD = 0x894B
+
+
+def new_event_loop() -> asyncio.AbstractEventLoop:
+    import uvloop
+
+    return uvloop.new_event_loop()
+
+
+def unsent_bytes(descriptor: int) -> int:
+    """What the kernel still holds of all that was written to a socket. Only Linux tells."""
+    if sys.platform != "linux":
+        return 0
+    return int.from_bytes(fcntl.ioctl(descriptor, _SIOCOUTQNSD, bytes(4)), sys.byteorder)
+
+
+def reset_on_close(connection: Any) -> None:
+    """Without this, even an aborted transport looks like FIN to the peer."""
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+
+def try_lock(descriptor: int) -> bool:
+    """Take a lock that ends with this process, however it dies."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def spawn_group(
+    command: Sequence[str], channel: socket.socket, output: int, shared: int, environment: Mapping[str, str]
+) -> "subprocess.Popen[bytes]":
+    """Start a process in a group of its own, with `channel` as its standard input and `shared` left open."""
+    return subprocess.Popen(
+        command,
+        stdin=channel.fileno(),
+        stdout=output,
+        stderr=output,
+        env=environment,
+        pass_fds=[shared],
+        start_new_session=True,
+    )
+
+
+def kill_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def on_termination(handler: Callable[[int, Any], Any]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, handler)
+
+
+def scratch_file() -> IO[bytes]:
+    """A nameless file that several processes append to, and that one may empty at any time."""
+    scratch = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+    fcntl.fcntl(scratch, fcntl.F_SETFL, os.O_APPEND)
+    return scratch
+
+
+def read_at(descriptor: int, size: int, offset: int) -> bytes:
+    """Read a file that another process is appending to, without moving its position."""
+    return os.pread(descriptor, size, offset)
