@@ -1,0 +1,1 @@
+"""The cassette file, and the redaction that every write passes through."""

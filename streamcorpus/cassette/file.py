@@ -1,0 +1,94 @@
+"""Cassettes on disk: `.jsonl.zst`, or plain `.jsonl` for people who review them in diffs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import zstandard
+
+from streamcorpus import limits
+from streamcorpus.cassette import lines
+from streamcorpus.errors import StreamcorpusError
+from streamcorpus.framing.coding import check_size
+from streamcorpus.model import Cassette
+
+SUFFIX = ".jsonl.zst"
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+@contextmanager
+def naming(path: object) -> Iterator[None]:
+    """Put the file's name before any error about it."""
+    try:
+        yield
+    except StreamcorpusError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except FileExistsError:
+        raise StreamcorpusError(f"{path}: already exists; choose another folder or pass --force") from None
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise StreamcorpusError(f"{path}: {error.strerror or error}") from None
+
+
+def read_all(stream: IO[bytes]) -> bytes:
+    pieces, size = [], 0
+    while piece := stream.read(1 << 16):
+        pieces.append(piece)
+        check_size(size := size + len(piece))
+    return b"".join(pieces)
+
+
+def unzstd(data: bytes) -> bytes:
+    """Decompress as far as the data goes. A torn file shows in its missing end record."""
+    decompressor = zstandard.ZstdDecompressor(max_window_size=limits.FILE_BYTES)
+    try:
+        return read_all(decompressor.stream_reader(data, read_across_frames=True))
+    except zstandard.ZstdError as error:
+        raise StreamcorpusError(f"the compressed data is damaged ({error}); restore the file") from None
+
+
+def parse(data: bytes) -> Cassette:
+    if data.startswith(ZSTD_MAGIC):
+        data = unzstd(data)
+        if not data:
+            raise StreamcorpusError("it is torn: nothing can be unpacked; restore the file or record again")
+    return lines.decode(data)
+
+
+def load(path: str | os.PathLike[str]) -> Cassette:
+    """Read a cassette. Raises StreamcorpusError if the file is missing, torn, damaged or foreign."""
+    with naming(path), open(path, "rb", buffering=0) as stream:
+        return parse(read_all(stream))
+
+
+def pack(cassette: Cassette, plain: bool = False, level: int = 9) -> bytes:
+    """The file's bytes. The cassette must have been through the redactor."""
+    data = lines.encode(cassette, checksum=plain)
+    check_size(len(data))
+    if len(cassette.chunks) > limits.PIECES:
+        raise StreamcorpusError(f"more than the limit of {limits.PIECES:,} chunks")
+    return data if plain else zstandard.ZstdCompressor(level, write_checksum=True).compress(data)
+
+
+def write(path: Path, data: bytes, overwrite: bool = False, durable: bool = False) -> None:
+    """Write a file whole or not at all. A file that already holds these very bytes is left alone."""
+    with naming(path):
+        if not overwrite and path.exists():
+            if path.read_bytes() == data:
+                return
+            raise FileExistsError
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch = path.with_name(f".{os.urandom(6).hex()}.tmp")
+        try:
+            with open(scratch, "xb") as stream:
+                stream.write(data)
+                if durable:
+                    stream.flush()
+                    os.fsync(stream.fileno())
+            os.replace(scratch, path)
+        except BaseException:
+            scratch.unlink(missing_ok=True)
+            raise
