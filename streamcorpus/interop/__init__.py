@@ -1,0 +1,1 @@
+"""Other tools' recordings, in and out."""

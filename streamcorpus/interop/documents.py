@@ -1,0 +1,95 @@
+"""The exchanges in a parsed YAML or JSON recording. One that is not HTTP, or has no response, is None."""
+
+import re
+from base64 import b64decode
+from collections.abc import Callable
+from typing import Any
+
+from streamcorpus import jsontext
+from streamcorpus.errors import NotARecording, StreamcorpusError, describe
+from streamcorpus.interop.exchange import body_bytes, header_fields, imported, request_of, vcr_body
+from streamcorpus.model import Cassette, Json
+
+# A file with none of these is not worth parsing.
+MARKS = re.compile(rb"""interactions["']?\s*:|entries["']?\s*:|responses["']?\s*:|"scope"\s*:|"status(_code)?"\s*:""")
+_HEX = re.compile(r"(?:[0-9a-f]{2})++")
+
+
+def exchanges(document: Any) -> list[Cassette | None]:
+    reader, entries = _format_of(document)
+    found = []
+    for index, entry in enumerate(entries):
+        try:
+            found.append(reader(entry))
+        except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+            raise StreamcorpusError(f"exchange {index} is malformed ({describe(error)})") from None
+    return found
+
+
+def _format_of(document: Any) -> tuple[Callable[[Json], Cassette | None], list[Any]]:
+    match document:
+        case {"interactions": list(entries)} | {"http_interactions": list(entries)}:
+            return interaction, entries
+        case {"log": {"entries": list(entries)}}:
+            return _har, entries
+        case {"requests": list(requests), "responses": list(responses)} if len(requests) == len(responses):
+            return interaction, [{"request": a, "response": b} for a, b in zip(requests, responses, strict=True)]
+        case [{"scope": _, "path": _}, *_]:
+            return _nock, document
+        case [{"request": _, "response": _}, *_]:
+            return interaction, document
+        case {"status": int(), "headers": _, "body": _}:
+            return interaction, [{"request": {"method": "POST"}, "response": document}]
+    raise NotARecording("not a recording in any format that streamcorpus reads")
+
+
+def interaction(entry: Json) -> Cassette | None:
+    """vcrpy and its forks, Ruby's and R's VCR, go-vcr and plain snapshots differ only in field names."""
+    if any(key.endswith("_stream") for key in entry):
+        return None
+    asked, answered = entry["request"], entry["response"]
+    if "raw" in answered or "method" not in asked:  # gRPC
+        return None
+    status = answered.get("code") or answered.get("status_code") or answered["status"]
+    if isinstance(status, dict):
+        status = status.get("code") or status["status_code"]
+    request = request_of(asked["method"], asked.get("uri") or asked.get("url"), asked.get("headers"), _body(asked))
+    return imported(request, status, answered.get("headers"), _body(answered))
+
+
+def _body(message: Json) -> bytes:
+    if "parsed_body" in message:
+        return body_bytes(message["parsed_body"])
+    return vcr_body(message.get("body", message.get("content")))
+
+
+def _har(entry: Json) -> Cassette | None:
+    asked, answered = entry["request"], entry["response"]
+    if not answered.get("status"):  # blocked or cancelled in the browser
+        return None
+    posted, content = asked.get("postData") or {}, answered.get("content") or {}
+    sent = _har_body(posted) or body_bytes(posted.get("textJSON"))
+    headers = header_fields(answered.get("headers"))
+    if content.get("mimeType"):
+        headers.setdefault("content-type", str(content["mimeType"]))
+    request = request_of(asked["method"], asked["url"], asked.get("headers"), sent)
+    return imported(request, answered["status"], headers, _har_body(content))
+
+
+def _har_body(content: Json) -> bytes:
+    text = content.get("text") or ""
+    if content.get("encoding") != "base64" and not content.get("_isBinary"):
+        return body_bytes(text)
+    decode = b64decode if content.get("encoding") == "base64" else bytes.fromhex  # older Polly wrote hex
+    return b"".join(map(decode, jsontext.loads(text) if text.startswith("[") else [text]))
+
+
+def _nock(entry: Json) -> Cassette:
+    headers, body = header_fields(entry.get("rawHeaders") or entry.get("headers")), entry.get("response")
+    if isinstance(body, list) and "content-encoding" in headers and all(isinstance(each, str) for each in body):
+        body = bytes.fromhex("".join(body))
+    elif isinstance(body, str) and entry.get("responseIsBinary", True) and _HEX.fullmatch(body):
+        body = bytes.fromhex(body)
+    url = entry["scope"].removesuffix(":443") + entry["path"]
+    request = request_of(entry.get("method"), url, entry.get("reqheaders"), body_bytes(entry.get("body")))
+    return imported(request, entry.get("status", 200), headers, body_bytes(body))
