@@ -1,0 +1,68 @@
+"""Write variants as a fault corpus that needs no streamcorpus to use."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable
+from hashlib import sha256
+from pathlib import Path
+
+from streamcorpus import jsontext
+from streamcorpus.cassette import file
+from streamcorpus.errors import StreamcorpusError
+from streamcorpus.interop import export
+from streamcorpus.model import QUIET_ENDINGS, Cassette, Json
+from streamcorpus.mutate.variant import Variant
+
+_WRITERS: dict[str, Callable[[Cassette], bytes]] = {
+    "cassette": lambda cassette: file.pack(cassette, level=3),
+    "raw": lambda cassette: cassette.body,
+    "vcrpy": lambda cassette: export.to_vcrpy([cassette]),
+}
+
+
+def entry(variant: Variant) -> Json:
+    """A line of the manifest, as far as it is known without building the variant."""
+    expected = variant.expectation
+    return {
+        "id": variant.id,
+        "source": variant.source.origin,
+        "dialect": variant.dialect,
+        "mutator": variant.mutator,
+        "ending": variant.ending,
+        "expect": expected.expect,
+        "reason": expected.reason,
+        "needs": expected.needs,
+        "capped": expected.capped,
+        "profile": variant.source.profile,
+        "chars": len(expected.text),
+        "sha256": sha256(expected.text.encode(errors="surrogatepass")).hexdigest(),
+    }
+
+
+def write(variants: Iterable[Variant], folder: Path, form: str, force: bool) -> tuple[int, Counter[str]]:
+    """Returns how many were written, and how many of each ending the format cannot represent."""
+    manifest, readme = folder / "manifest.jsonl", folder / "README.md"
+    if manifest.exists() and not readme.exists() and not force:
+        raise StreamcorpusError(f"{manifest}: already exists; choose another folder or pass --force")
+    file.write(readme, Path(__file__).with_name("corpus_readme.md").read_bytes(), force)
+    written, refused = 0, Counter[str]()
+    scratch = folder / f".manifest.{os.getpid()}.tmp"
+    try:
+        with open(scratch, "wb") as lines:
+            for variant in variants:
+                if form == "vcrpy" and variant.ending not in QUIET_ENDINGS:
+                    refused[variant.ending] += 1
+                    continue
+                cassette = variant.cassette()
+                suffix = {"cassette": file.SUFFIX, "vcrpy": ".yaml"}.get(form) or export.raw_suffix(cassette)
+                site = variant.id.removeprefix(f"{variant.source.origin}:{variant.mutator}:").replace(":", ".")
+                path = export.output_path(folder, f"{variant.source.origin}/{variant.mutator}/{site}", suffix)
+                file.write(path, _WRITERS[form](cassette), force)
+                sent = {"status": cassette.status, "headers": cassette.response.headers}
+                lines.write(jsontext.line({**entry(variant), "file": path.relative_to(folder).as_posix(), **sent}))
+                written += 1
+        if written:
+            os.replace(scratch, manifest)
+    finally:
+        scratch.unlink(missing_ok=True)
+    return written, refused

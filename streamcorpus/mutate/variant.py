@@ -1,0 +1,99 @@
+"""Mutators, the damage they describe, and variants: lazy recipes that are built only when needed."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from streamcorpus.model import Cassette, Ending, Expectation, Label, Meta, Response, WireEnding
+
+if TYPE_CHECKING:
+    from streamcorpus.mutate.source import Source
+
+Build = Callable[[], list[bytes] | Response]
+CROSSED: tuple[WireEnding, ...] = ("clean", "close", "fin", "short", "rst")
+CONTROL = "control"
+AS_RECORDED = "as-recorded"
+
+
+class Damage(Struct, gc=False):
+    """One site of a mutator in one source."""
+
+    site: str  # structural, so that it survives recording the source again
+    expectation: Expectation  # with a clean ending
+    build: Build  # the chunks, or a whole response
+    offset: int = 0  # where in the body to look
+    # "crossed": tried with every ending by default. A tuple: the ending is part of the fault.
+    endings: Literal["clean", "crossed"] | tuple[Ending, ...] = "clean"
+
+
+class Mutator(Struct, frozen=True):
+    name: str
+    damage: Callable[["Source"], Iterable[Damage]]
+    expects: str
+    fix: str
+    patience: float  # seconds that a right client may need beyond the usual deadline
+
+    @property
+    def summary(self) -> str:
+        return " ".join((self.damage.__doc__ or "").split())
+
+
+registered: dict[str, Mutator] = {}
+
+
+def mutator(
+    name: str, *, expects: str = "", fix: str = "", patience: float = 0
+) -> Callable[[Callable[["Source"], Iterable[Damage]]], Mutator]:
+    """Register a function that yields the damage it can do to a healthy source. Its docstring says what."""
+
+    def register(damage: Callable[["Source"], Iterable[Damage]]) -> Mutator:
+        registered[name] = Mutator(name, damage, expects, fix, patience)
+        return registered[name]
+
+    return register
+
+
+class Variant(Struct, gc=False):
+    id: str
+    source: "Source"
+    mutator: str
+    ending: Ending
+    expectation: Expectation
+    damage: Damage
+
+    def __repr__(self) -> str:
+        return f"<variant {self.id}: {self.expect}>"
+
+    @property
+    def expect(self) -> str:
+        return self.expectation.expect
+
+    @property
+    def text(self) -> str:
+        """The text of the whole answer."""
+        return self.expectation.text
+
+    @property
+    def dialect(self) -> str:
+        return self.source.dialect.name
+
+    def response(self) -> Response:
+        built = self.damage.build()
+        if isinstance(built, Response):
+            return replace(built, ending=self.ending)
+        return Response(200, self.source.headers, built, self.ending)
+
+    def cassette(self) -> Cassette:
+        source, original = self.source, self.source.cassette
+        label = Label(self.id, source.origin, self.mutator, self.expectation, self.damage.offset, source.expect_json)
+        meta = Meta(
+            "mutated",
+            dialect=self.dialect,
+            profile=source.profile,
+            model=original.meta.model,
+            prompts_dropped=original.meta.prompts_dropped,
+            label=label,
+        )
+        return Cassette(meta, original.request, self.response(), original.redacted)
