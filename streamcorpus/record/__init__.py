@@ -1,0 +1,1 @@
+"""Record live exchanges, through a reverse proxy or inside the process."""

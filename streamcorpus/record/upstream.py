@@ -1,0 +1,66 @@
+"""Where a recorder forwards to."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from streamcorpus.errors import StreamcorpusError, unknown
+from streamcorpus.replay.environment import SDKS
+
+NAMED = {
+    "openai": "https://api.openai.com",
+    "anthropic": "https://api.anthropic.com",
+    "gemini": "https://generativelanguage.googleapis.com",
+    "ollama": "http://127.0.0.1:11434",
+    "cohere": "https://api.cohere.com",
+    "groq": "https://api.groq.com",
+}
+# Bedrock's signatures cover the host, so its requests cannot go through a proxy.
+_PROXIED = tuple(sdk for sdk in SDKS if sdk != "bedrock")
+
+
+class Upstream(NamedTuple):
+    base: str
+    sdks: tuple[str, ...]  # whose base URLs point at its proxy
+
+    @property
+    def shown(self) -> str:
+        parts = urlsplit(self.base)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+    def url(self, target: str) -> str:
+        """A base that has its own version, such as `/openai/v1`, stands in for the client's `/v1`."""
+        base, _, query = self.base.partition("?")
+        base = base.rstrip("/")
+        if target.startswith("/v1/") and re.search(r"/v\d", urlsplit(base).path):
+            target = target.removeprefix("/v1")
+        return base + target + (("&" if "?" in target else "?") + query if query else "")
+
+
+def parse(values: list[str]) -> list[Upstream]:
+    """Each value is a URL, a provider's name, or `SDK=URL`. A bare URL takes every SDK that is left."""
+    upstreams = [_parse(value) for value in values]
+    taken = [sdk for upstream in upstreams for sdk in upstream.sdks]
+    if twice := {sdk for sdk in taken if taken.count(sdk) > 1}:
+        raise StreamcorpusError(f"--upstream names {twice.pop()} twice; an SDK has one base URL")
+    bare = next((upstream for upstream in upstreams if not upstream.sdks), None)
+    rest = tuple(sdk for sdk in _PROXIED if sdk not in taken)
+    return [upstream._replace(sdks=rest) if upstream is bare else upstream for upstream in upstreams]
+
+
+def _parse(value: str) -> Upstream:
+    if value.lower() in NAMED:
+        return Upstream(NAMED[value.lower()], (value.lower(),))
+    if re.fullmatch(r"[A-Za-z]+", value):
+        raise unknown("upstream", value, NAMED)
+    sdk, url = value.split("=", 1) if re.match(r"\w+=", value) else ("", value)
+    if sdk and sdk not in _PROXIED:
+        raise unknown("SDK", sdk, _PROXIED)
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise StreamcorpusError(f"--upstream takes an http:// or https:// URL, or one of {', '.join(NAMED)}")
+    return Upstream(url, (sdk,) if sdk else ())

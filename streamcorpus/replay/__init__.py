@@ -1,0 +1,1 @@
+"""Answer HTTP requests on a real socket, with any ending."""

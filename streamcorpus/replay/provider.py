@@ -1,0 +1,77 @@
+"""An offline provider. It answers from cassettes, the sandbox or a variant's id, and never from the network."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from urllib.parse import unquote
+
+from msgspec.structs import replace
+
+from streamcorpus.cassette.redactor import redacted
+from streamcorpus.cassette.request import model_of
+from streamcorpus.dialects.base import Dialect
+from streamcorpus.errors import StreamcorpusError
+from streamcorpus.framing import sniff
+from streamcorpus.interop.files import is_stream
+from streamcorpus.model import Exchange, Request
+from streamcorpus.mutate import catalogue
+from streamcorpus.replay import sandbox, wire
+from streamcorpus.replay.connection import Connection
+from streamcorpus.replay.matching import Matcher
+from streamcorpus.replay.wire import Wire
+from streamcorpus.settings import Settings
+
+VARIANT_HEADER = "x-streamcorpus-variant"
+_VARIANT_IN_PATH = re.compile(r"/variants/(.+?:(?:clean|close|fin|short|rst|hold))(?:[/?]|$)")
+
+
+class Provider:
+    def __init__(
+        self,
+        exchanges: list[Exchange],
+        settings: Settings,
+        speed: float | None = None,
+        only: str | None = None,
+        on_miss: Callable[[str], None] = lambda message: None,
+    ) -> None:
+        self._exchanges = [redacted(exchange, settings) for exchange in exchanges]
+        self._by_name = {exchange.name: exchange for exchange in self._exchanges}
+        self._matcher = Matcher(self._exchanges, settings)
+        self._speed, self._only, self._on_miss = speed, only, on_miss
+        self._recorded = lru_cache(256)(self._encode_recorded)
+        self._variant = lru_cache(64)(self._encode_variant)
+        self.misses: list[str] = []
+        if only:
+            self._variant(only)
+
+    def __call__(self, connection: Connection, request: Request) -> None:
+        try:
+            connection.send(self._answer(request), self._speed)
+        except StreamcorpusError as miss:
+            self.misses.append(str(miss))
+            self._on_miss(str(miss))
+            body = (sandbox.dialect_of(request) or Dialect).http_error(404, str(miss))[1]
+            connection.send(wire.refusal(404, str(miss), body))
+
+    def _answer(self, request: Request) -> Wire:
+        in_path = _VARIANT_IN_PATH.match(unquote(request.url))
+        if wanted := (in_path and in_path[1]) or request.headers.get(VARIANT_HEADER) or self._only:
+            return self._variant(wanted)
+        if sandbox.PREFIX in request.url or sandbox.PREFIX.encode() in request.body:
+            model = model_of(request) or ""
+            if model.startswith(sandbox.PREFIX):
+                return wire.encode(sandbox.answer(model, request))
+        if candidates := self._matcher.candidates(request):
+            return self._recorded(self._matcher.take(candidates).name)
+        raise StreamcorpusError(self._matcher.explain(request))
+
+    def _encode_variant(self, wanted: str) -> Wire:
+        return wire.encode(catalogue.find(catalogue.mutable(self._exchanges)[0], wanted).response())
+
+    def _encode_recorded(self, name: str) -> Wire:
+        cassette = self._by_name[name].cassette
+        response = cassette.response
+        if cassette.meta.provenance == "imported" and is_stream(cassette) and (kind := sniff(response.body[:64])):
+            headers = {"content-type": kind.content_type} | response.headers
+            response = replace(response, headers=headers, chunks=[raw for raw, _ in kind.split(response.body)])
+        return wire.encode(response)

@@ -1,0 +1,29 @@
+"""An address that answers every request, an SDK's retries too, with one variant at a time."""
+
+from streamcorpus.model import Request, Response
+from streamcorpus.mutate.variant import Variant
+from streamcorpus.replay import wire
+from streamcorpus.replay.connection import Connection
+from streamcorpus.replay.server import Server
+
+
+class Slot:
+    """The address stays the same from variant to variant, so a client can be built once and reused."""
+
+    def __init__(self, server: Server) -> None:
+        self.requests: list[Request] = []
+        self._wire = wire.refusal(404, "no variant is being tested right now")
+        self.origin = server.listen(self._answer)
+
+    def load(self, response: Response) -> None:
+        self._wire, self.requests = wire.encode(response), []
+
+    def _answer(self, connection: Connection, request: Request) -> None:
+        self.requests.append(request)
+        connection.send(self._wire)
+
+    def url(self, variant: Variant) -> str:
+        return self.origin + variant.source.dialect.path
+
+    def base_url(self, variant: Variant) -> str:
+        return self.origin + variant.source.dialect.base_path
