@@ -1,0 +1,1 @@
+"""Plan the cells, run them under supervision, grade them, and compare with a baseline."""

@@ -1,0 +1,129 @@
+"""The supervised process. It builds each variant, serves it to the validator, and grades the result.
+
+Jobs arrive on standard input, which is a socket. Each cell is appended to a file as soon as it is
+graded, so the supervisor can tell from that file alone which cell a dead or silent worker was on.
+"""
+
+import gc
+import os
+import sys
+import threading
+import time
+from itertools import count
+from multiprocessing.connection import Connection
+
+import msgspec
+
+from streamcorpus import dialects, project, system
+from streamcorpus.errors import StreamcorpusError
+from streamcorpus.matrix import grading
+from streamcorpus.matrix.cell import FINDINGS, Cell
+from streamcorpus.matrix.job import EVERY_CLASS, Expander, Job, Setup
+from streamcorpus.mutate.variant import CONTROL, Variant
+from streamcorpus.replay import environment
+from streamcorpus.replay.server import Server
+from streamcorpus.replay.slot import Slot
+from streamcorpus.validators import programs
+from streamcorpus.validators.function import Function
+from streamcorpus.validators.outcome import Outcome, Validator
+from streamcorpus.visible import shortened
+
+NOT_FETCHED = "never fetched its cell"
+
+
+class Examiner:
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._name = setup, setup.spec.name
+        project.activate(setup.configuration)
+        self._slot = Slot(Server())
+        os.environ.update(environment.offline(self._slot.origin))  # before the import, which may build a client
+        settings = setup.spec.settings
+        self._validator: Validator
+        if settings.call:
+            self._validator = Function(setup.spec, self._slot)
+        else:
+            self._validator = (programs.Worker if settings.worker else programs.Command)(setup.spec, self._slot)
+        self._expander = Expander(setup)
+        self._tried_twice: set[tuple[str, str, str]] = set()
+
+    def run(self, job: Job, skipped: set[tuple[str, str]], results: int) -> None:
+        encode = msgspec.json.Encoder().encode
+        for segment in job.segments:
+            for position, variant in enumerate(self._expander.expand(segment), segment.start):
+                if skipped and not skipped.isdisjoint([(variant.mutator, variant.ending), EVERY_CLASS]):
+                    cell = grading.cell(self._name, variant, "unscored", "skipped after repeated hangs or deaths")
+                else:
+                    cell = self._examine(variant, first=position == 0)
+                os.write(results, encode(cell) + b"\n")
+
+    def _examine(self, variant: Variant, first: bool) -> Cell:
+        only = bool(self._setup.selection.only)
+        excuse = grading.not_applicable(variant, self._validator.claims)
+        if excuse and not (only and variant.ending != "hold"):
+            cell = grading.cell(self._name, variant, "unscored", excuse)
+            cell.evidence = grading.evidence(variant, variant.response()) if first else None
+            return cell
+        response, printed = variant.response(), programs.output_size() if only else 0
+        outcome = self._validator(variant, response)
+        self._check_fetch(variant, outcome)
+        if "content-encoding" in response.headers and not self._offered_gzip():
+            excuse = excuse or "it did not offer gzip"
+        result = "unscored" if excuse else grading.grade(variant, outcome)
+        did = grading.describe(variant, outcome)
+        cell = grading.cell(self._name, variant, result, f"{did} (not scored: {excuse})" if excuse else did)
+        cell.finish_reason = outcome.finish_reason and shortened(outcome.finish_reason, 60)
+        if result in FINDINGS or first:
+            sys.stdout.flush()
+            output = programs.output_since(printed) if only else ""
+            cell.size = sum(map(len, response.chunks))
+            cell.evidence = grading.evidence(variant, response, outcome.text, output)
+        if result in FINDINGS and (kind := (variant.dialect, variant.mutator, result)) not in self._tried_twice:
+            self._tried_twice.add(kind)
+            cell.flaky = grading.grade(variant, self._validator(variant, response)) != result
+        return cell
+
+    def _offered_gzip(self) -> bool:
+        return any("gzip" in request.headers.get("accept-encoding", "") for request in self._slot.requests)
+
+    def _check_fetch(self, variant: Variant, outcome: Outcome) -> None:
+        """A result counts only if the validator read this cell, and as the dialect that it is in."""
+        if not outcome.fetched:
+            if outcome.ok or variant.mutator != CONTROL:
+                cause = f" ({outcome.why})" if outcome.why else ""
+                raise StreamcorpusError(
+                    f"it {NOT_FETCHED} {variant.id}{cause}, so its results would prove nothing;"
+                    " read from the input that it is given, and cache no answers"
+                )
+            outcome.why = f"{NOT_FETCHED}: {outcome.why or 'rejected it'}"
+        elif variant.mutator == CONTROL and self._slot.requests:
+            asked = {dialects.for_url(request.url) for request in self._slot.requests}
+            if None not in asked and variant.source.dialect not in asked and variant.source.dialect.route:
+                outcome.ok, outcome.why = False, f"asked for another API, at {self._slot.requests[0].url}"
+
+
+def _die_with(parent: int) -> None:
+    """If the supervisor is killed outright, nobody else is left to end this group."""
+    while os.getppid() == parent:
+        time.sleep(0.25)
+    system.kill_group(os.getpid())
+
+
+def main() -> None:
+    channel = Connection(os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
+    try:
+        setup, results = channel.recv()
+        examiner = Examiner(setup)
+        channel.send(None)
+        for number in count():
+            job, skipped = channel.recv()
+            examiner.run(job, skipped, results)
+            channel.send(None)
+            if not number:
+                gc.freeze()  # an SDK's modules are most of the heap, and need not be searched again and again
+    except StreamcorpusError as error:
+        channel.send(str(error))
+    except EOFError:
+        pass
+    system.kill_group(os.getpid())

@@ -1,0 +1,38 @@
+"""JUnit XML: a suite per validator, and a test case per fault class."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from streamcorpus.matrix.tally import FaultClass
+from streamcorpus.report.summary import Summary, score, worst
+from streamcorpus.visible import printable
+
+
+def render(summary: Summary) -> bytes:
+    root, suites = Element("testsuites", name="streamcorpus"), dict[str, Element]()
+    lost = {change.fault_class: change for change in (summary.diff.lost if summary.diff else ())}
+    for kind in sorted({*summary.tally.counts, *lost}):
+        validator, dialect, mutator = map(printable, kind)
+        if validator not in suites:
+            suites[validator] = SubElement(root, "testsuite", name=validator)
+        case = SubElement(suites[validator], "testcase", classname=f"{validator}.{dialect}", name=mutator)
+        if kind in lost:
+            SubElement(case, "failure", type="lost_coverage", message=f"lost coverage: {lost[kind].brief}")
+        else:
+            _fill(case, summary, kind)
+    for element in (root, *suites.values()):
+        for attribute, tag in {"tests": "testcase", "failures": "failure", "skipped": "skipped"}.items():
+            element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+    indent(root)
+    return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def _fill(case: Element, summary: Summary, kind: FaultClass) -> None:
+    grades = summary.tally.grades([kind])
+    if failing := summary.failing(kind):
+        cell = summary.tally.examples[kind, failing[0]]
+        failure = SubElement(case, "failure", type=cell.grade, message=printable(f"{score(grades)}: {cell.did}"))
+        failure.text = "\n".join(f"{label}: {text}" for label, text in summary.details(cell).items())
+    elif worst(grades) == "unscored":
+        SubElement(case, "skipped", message="not scored")
+    elif worst(grades) != "pass":
+        SubElement(case, "system-out").text = f"{score(grades)}, which does not fail this run"

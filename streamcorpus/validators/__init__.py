@@ -1,0 +1,1 @@
+"""The code under test, in each form that it can take, behind one call."""

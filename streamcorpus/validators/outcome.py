@@ -1,0 +1,88 @@
+"""What a validator did with one cell. No result is read by truthiness: a rejection tuple is truthy."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from streamcorpus import jsontext
+from streamcorpus.errors import StreamcorpusError
+from streamcorpus.model import Response, ToolCall
+from streamcorpus.mutate.variant import Variant
+from streamcorpus.settings import ValidatorSettings
+
+_MISSING = object()
+
+
+class Outcome(Struct, gc=False):
+    ok: bool
+    text: str | None = None
+    finish_reason: str | None = None
+    tool_calls: tuple[ToolCall, ...] | None = None
+    why: str | None = None
+    crashed: bool = False
+    fetched: bool = True
+
+
+class Validator(Protocol):
+    claims: frozenset[str]  # the needs that it meets, and the profiles that it knows
+
+    def __call__(self, variant: Variant, response: Response) -> Outcome: ...
+
+
+def declared_claims(settings: ValidatorSettings) -> frozenset[str]:
+    timeouts = {"timeout": settings.timeout or settings.total_timeout, "total_timeout": settings.total_timeout}
+    return frozenset({*settings.checks, *settings.profiles, *(name for name, given in timeouts.items() if given)})
+
+
+def interpret(result: Any, settings: ValidatorSettings) -> Outcome:
+    if not (settings.ok or settings.text):
+        if result is None or isinstance(result, str):
+            return Outcome(True, result)
+        if isinstance(result, bool):
+            return Outcome(result)
+    ok = _select(result, settings.ok or "ok")
+    if ok is _MISSING and settings.text and not settings.ok:
+        ok = True
+    if not isinstance(ok, bool):
+        found = "nothing" if ok is _MISSING else type(ok).__name__
+        raise StreamcorpusError(
+            f"it returned a {type(result).__name__} with {found} at `{settings.ok or 'ok'}`; return a string, None,"
+            " a bool or a mapping with `ok`, or set the selectors `ok` and `text` in the configuration"
+        )
+    beside = (settings.ok or "").removesuffix("ok") if (settings.ok or "").endswith(".ok") else ""
+
+    def field(name: str, path: str | None = None) -> Any:
+        value = _select(result, path or beside + name)
+        if value is _MISSING and path and ok:
+            raise StreamcorpusError(f"its result has nothing at `{path}`; correct the selector `{name}`")
+        return None if value is _MISSING else value
+
+    reason = field("finish_reason", settings.finish_reason)
+    reason = None if reason is None else str(getattr(reason, "value", reason))
+    if not ok:
+        why = field("why")
+        return Outcome(False, finish_reason=reason, why=None if why is None else str(why))
+    text, calls = field("text", settings.text), field("tool_calls", settings.tool_calls)
+    if not isinstance(text, str | None):
+        raise StreamcorpusError(f"its `text` is a {type(text).__name__}, not a string")
+    return Outcome(True, text, reason, None if calls is None else tuple(map(_tool_call, calls)))
+
+
+def _select(result: Any, path: str) -> Any:
+    if "." not in path and not path.isdecimal():
+        return result.get(path, _MISSING) if isinstance(result, Mapping) else getattr(result, path, _MISSING)
+    return next(iter(jsontext.pluck(result, path)), _MISSING)
+
+
+def _tool_call(call: Any) -> ToolCall:
+    """A mapping or object with `name` and `arguments`, or a call as an SDK has it."""
+    if isinstance(call, ToolCall):
+        return call
+    function = next(iter(jsontext.pluck(call, "function")), call)
+    names = jsontext.pluck(function, "name")
+    if not names:
+        raise StreamcorpusError("each of its `tool_calls` needs a `name` and `arguments`")
+    given = (value for key in ("arguments", "input", "args") for value in jsontext.pluck(function, key))
+    arguments = next(given, None) or ""
+    return ToolCall(str(names[0]), arguments if isinstance(arguments, str) else jsontext.dumps(arguments).decode())

@@ -1,0 +1,35 @@
+"""Three readers for every dialect: the contract, and the two mistakes that most clients make."""
+
+from collections.abc import Iterable
+
+from streamcorpus.contract.checker import check
+from streamcorpus.contract.verdict import Verdict
+from streamcorpus.dialects.base import Dialect
+from streamcorpus.dialects.reader import Reader
+from streamcorpus.model import Profile
+
+
+def contract(chunks: Iterable[bytes], dialect: str, expect_json: bool, profile: Profile | None) -> Verdict:
+    return check(chunks, expect_json, dialect=dialect, profile=profile)
+
+
+def trusts_eof(chunks: Iterable[bytes], dialect: str) -> str:
+    """Like most SDK loops: it raises on an error, and takes any quiet EOF for the end of the answer."""
+    return _read(chunks, dialect).text
+
+
+def sentinel_only(chunks: Iterable[bytes], dialect: str) -> str:
+    """Also demands the terminal event, and never looks at the finish reason."""
+    answer = _read(chunks, dialect)
+    if not answer.terminal:
+        raise EOFError("no terminal event")
+    return answer.text
+
+
+def _read(chunks: Iterable[bytes], dialect: str) -> Dialect:
+    reader = Reader(dialect)
+    reader.feed(b"".join(chunks))
+    reader.close()
+    if reader.answer.error or reader.answer.unparsable:
+        raise ValueError("the stream holds an error, or an event that cannot be read")
+    return reader.answer

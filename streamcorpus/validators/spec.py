@@ -1,0 +1,69 @@
+"""Which validator a name means."""
+
+import os
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from streamcorpus import dialects
+from streamcorpus.errors import StreamcorpusError, unknown
+from streamcorpus.settings import Configuration, ValidatorSettings
+
+DEFAULTS = ("contract", "trusts-eof", "sentinel-only")
+
+
+class Sdk(NamedTuple):
+    module: str
+    package: str
+    dialect: str
+
+
+SDKS = {
+    "openai-loop": Sdk("openai", "openai", "openai-chat"),
+    "openai-helper": Sdk("openai", "openai", "openai-chat"),
+    "openai-responses-loop": Sdk("openai", "openai", "openai-responses"),
+    "openai-responses-helper": Sdk("openai", "openai", "openai-responses"),
+    "anthropic-loop": Sdk("anthropic", "anthropic", "anthropic"),
+    "anthropic-helper": Sdk("anthropic", "anthropic", "anthropic"),
+    "google-genai": Sdk("google.genai", "google-genai", "gemini-sse"),
+    "ollama": Sdk("ollama", "ollama", "ollama"),
+    "litellm": Sdk("litellm", "litellm", "openai-chat"),
+    "langchain-openai": Sdk("langchain_openai", "langchain-openai", "openai-chat"),
+}
+
+
+class Spec(Struct, frozen=True):
+    name: str
+    settings: ValidatorSettings
+    root: str  # where its relative paths start
+    pickled: bytes | None = None  # a function that no import can reach
+
+
+def installed(sdk: Sdk) -> bool:
+    try:
+        return find_spec(sdk.module) is not None
+    except ModuleNotFoundError:
+        return False
+
+
+def resolve(name: str, configuration: Configuration) -> Spec:
+    configured, function = configuration.settings.validators, name.replace("-", "_")
+    if name in configured:
+        for dialect in configured[name].dialects:
+            dialects.named(dialect)
+        return Spec(name, configured[name], configuration.root)
+    if name in DEFAULTS:
+        call = f"streamcorpus.validators.reference:{function}"
+        settings = ValidatorSettings(call=call, checks=("json", "tool_args") if name == "contract" else ())
+    elif name in SDKS:
+        if not installed(SDKS[name]):
+            raise StreamcorpusError(f"validator {name} needs its SDK: pip install {SDKS[name].package}")
+        settings = ValidatorSettings(call=f"streamcorpus.validators.sdks:{function}", dialects=(SDKS[name].dialect,))
+    elif ":" in name:
+        settings = ValidatorSettings(call=name)
+    elif "." in name:
+        raise StreamcorpusError(f"validator {name}: name its function too, as in {name}:read_stream")
+    else:
+        raise unknown("validator", name, [*configured, *DEFAULTS, *SDKS])
+    return Spec(name, settings, os.getcwd())
