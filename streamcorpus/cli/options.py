@@ -1,0 +1,31 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from streamcorpus.cli.context import together
+from streamcorpus.settings import Settings
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+force_option = click.option("--force", is_flag=True, help="Overwrite files that differ.")
+output_options = together(
+    click.option("-o", "--output", required=True, type=FOLDER, metavar="DIR", help="The folder to write into."),
+    force_option,
+)
+redaction_options = together(
+    click.option("--redact", multiple=True, metavar="REGEX", help="Also mask what this matches. Repeatable."),
+    click.option("--drop-prompts", is_flag=True, help="Keep only digests of request bodies. Replay still matches."),
+)
+address_options = together(
+    click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="By default, any free port."),
+    click.option("--host", default="127.0.0.1", metavar="ADDRESS", show_default=True, help="Where to listen."),
+)
+
+
+def with_redaction(settings: Settings, patterns: tuple[str, ...], drop_prompts: bool) -> Settings:
+    from streamcorpus.cassette.secrets import Masker
+
+    Masker(patterns := (*settings.redact, *patterns))  # a bad pattern is one error, not one per file
+    return replace(settings, redact=patterns, drop_prompts=drop_prompts or settings.drop_prompts)
