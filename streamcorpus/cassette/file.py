@@ -1,8 +1,9 @@
 """Cassettes on disk: `.jsonl.zst`, or plain `.jsonl` for people who review them in diffs."""
 
 import os
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -16,6 +17,14 @@ from streamcorpus.model import Cassette
 
 SUFFIX = ".jsonl.zst"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.decompressor = zstandard.ZstdDecompressor(max_window_size=limits.FILE_BYTES)
+
+
+_per_thread = _PerThread()
 
 
 @contextmanager
@@ -43,8 +52,11 @@ def read_all(stream: IO[bytes]) -> bytes:
 
 def unzstd(data: bytes) -> bytes:
     """Decompress as far as the data goes. A torn file shows in its missing end record."""
-    decompressor = zstandard.ZstdDecompressor(max_window_size=limits.FILE_BYTES)
+    decompressor = _per_thread.decompressor
     try:
+        with suppress(zstandard.ZstdError):  # a sealed cassette is one whole frame that states its size
+            if 0 <= zstandard.frame_content_size(data) <= limits.FILE_BYTES:
+                return decompressor.decompress(data, allow_extra_data=False)
         return read_all(decompressor.stream_reader(data, read_across_frames=True))
     except zstandard.ZstdError as error:
         raise StreamcorpusError(f"the compressed data is damaged ({error}); restore the file") from None

@@ -124,9 +124,7 @@ def decode(data: bytes, unsealed: bool = False) -> Cassette:
         )
     if len(data) > limits.PIECES and data.count(b"\n") > limits.PIECES + 3:
         raise StreamcorpusError(f"more than the limit of {limits.PIECES:,} chunks")
-    first, _, rest = data.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")
-    second, _, rest = rest.lstrip().partition(b"\n")
-    middle, _, last = (rest if unsealed else rest.rstrip()).rpartition(b"\n")
+    first, second, middle, last = _divide(data, unsealed)
     end = None if unsealed else _line(last, _End, "it is torn: the end record is missing or cut short")
     header: _Header = _line(first, _Header, "its header is damaged")
     head: _Head = _line(second, _Head, "its response head is damaged")
@@ -148,12 +146,22 @@ def decode(data: bytes, unsealed: bool = False) -> Cassette:
     return cassette
 
 
-def _line(data: bytes, kind: Any, complaint: str) -> Any:
+def _divide(data: bytes, unsealed: bool) -> tuple[memoryview, ...]:
+    """The header, the head, all chunk lines, and the last line, with nothing copied."""
+    start = data.find(b"{")
+    second = data.find(b"\n", start) + 1 or len(data)
+    chunks = data.find(b"\n", data.find(b"{", second)) + 1 or len(data)
+    last = max(data.rfind(b"\n", 0, len(data) if unsealed else data.rfind(b"}")) + 1, chunks)
+    view = memoryview(data)
+    return view[start:second], view[second:chunks], view[chunks:last], view[last:]
+
+
+def _line(data: memoryview, kind: Any, complaint: str) -> Any:
     try:
         try:
             return _decoders[kind].decode(data)
         except msgspec.DecodeError:
-            return msgspec.convert(jsontext.loads(data), kind)
+            return msgspec.convert(jsontext.loads(bytes(data)), kind)
     except (ValueError, RecursionError, msgspec.DecodeError):
         raise StreamcorpusError(f"{complaint}; restore the file or record again") from None
 

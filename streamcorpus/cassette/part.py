@@ -21,6 +21,8 @@ from streamcorpus.settings import Settings
 
 SUFFIX = ".part"
 _IGNORE = b"*.part"
+# Small tables and no entropy coding: a block is flushed for every read, and sealing compresses again.
+_QUICK = zstandard.ZstdCompressionParameters.from_level(-1, window_log=14, hash_log=10, chain_log=10)
 
 
 class Folder:
@@ -64,7 +66,7 @@ class Part:
         self.stored = 0  # bytes of lines, before compression
         self._open = bytearray()  # the unfinished binary frame
         self._binary: bool | None = None
-        self._compressor = zstandard.ZstdCompressor(1).compressobj()
+        self._compressor = zstandard.ZstdCompressor(compression_params=_QUICK).compressobj()
         self.path, descriptor = folder.claim()
         self._file = open(descriptor, "wb", buffering=0)  # noqa: SIM115
 

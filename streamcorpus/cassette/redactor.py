@@ -48,15 +48,17 @@ class Redactor:
     def __init__(self, request: Request, settings: Settings) -> None:
         self.masker = Masker(settings.redact)
         self._settings = settings
-        self._kept = KEPT_HEADERS | {name.lower() for name in settings.keep_headers}
+        self._kept = (
+            KEPT_HEADERS.union(map(str.lower, settings.keep_headers)) if settings.keep_headers else KEPT_HEADERS
+        )
         self._learn_headers(request.headers)
-        url = self._url(request.url)
-        body = self.masker.form(self.masker.wire(request.body))
-        self.request = Request(request.method, url, self._headers(request.headers), body)
+        self._request = request
+        self.url = self._url(request.url)
+        self.body = self.masker.form(self.masker.wire(request.body))
 
     def start(self, meta: Meta) -> tuple[Meta, Request]:
         """The metadata and the request as they may be stored."""
-        request = self.request
+        request = Request(self._request.method, self.url, self._headers(self._request.headers), self.body)
         note, tags = meta.note and self.masker.text(meta.note), tuple(map(self.masker.text, meta.tags))
         meta = replace(meta, model=meta.model or model_of(request), note=note, tags=tags)
         if self._settings.drop_prompts and not meta.prompts_dropped:

@@ -21,11 +21,10 @@ class Connection(asyncio.Protocol):
         self._handler, self._connections = handler, connections
         self._parser = httptools.HttpRequestParser(self)
         self._keep_alive = True
-        self._writable = asyncio.Event()
-        self._writable.set()
         self._playing: asyncio.Task[None] | None = None
         self.gone = False
         self.on_gone: Callable[[], None] | None = None
+        self.on_pressure: Callable[[bool], None] | None = None  # told when the client falls behind, and catches up
         self._reset()
 
     def _reset(self) -> None:
@@ -42,15 +41,16 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self.gone = True
         self._connections.discard(self)
-        self._writable.set()
         if self.on_gone:
             self.on_gone()
 
     def pause_writing(self) -> None:
-        self._writable.clear()
+        if self.on_pressure:
+            self.on_pressure(True)
 
     def resume_writing(self) -> None:
-        self._writable.set()
+        if self.on_pressure:
+            self.on_pressure(False)
 
     def data_received(self, data: bytes) -> None:
         if self._limit < 0:  # refused already; closing with bytes unread would reset, and lose the refusal
@@ -107,10 +107,6 @@ class Connection(asyncio.Protocol):
     def write(self, data: bytes) -> None:
         if not self.transport.is_closing():
             self.transport.write(data)
-
-    async def drain(self) -> None:
-        if not self._writable.is_set():
-            await self._writable.wait()
 
     def send(self, response: Wire, speed: float | None = None) -> None:
         """Send a whole response: at once, or at `speed` times its recorded pace."""

@@ -48,7 +48,10 @@ class Matcher:
             return canonical(body.decode("latin-1"))
 
     def _redacted(self, request: Request) -> Request:
-        return Redactor(request_of(request.method, request.url, request.headers, request.body), self._settings).request
+        if "content-encoding" in request.headers:
+            request = request_of(request.method, request.url, request.headers, request.body)
+        redactor = Redactor(request, self._settings)
+        return Request(request.method, redactor.url, {}, redactor.body)
 
     def _key(self, request: Request, dropped: bool) -> tuple[str, bool, str]:
         return (request.method, dropped, self._comparable(without_prompts(request.body) if dropped else request.body))

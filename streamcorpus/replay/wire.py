@@ -6,7 +6,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from streamcorpus import jsontext
-from streamcorpus.model import Response, WireEnding
+from streamcorpus.model import WIRE_ENDINGS, Response, WireEnding
 
 LAST_CHUNK = b"0\r\n\r\n"
 NO_BODY = (204, 304)
@@ -15,18 +15,8 @@ _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL = re.compile(r"[^\t\x20-\x7e\x80-\xff]")
 _OURS = ("connection", "content-length", "transfer-encoding")
 # A recording that stops short must not replay as a whole one.
-_REPLAYED_AS: dict[str, WireEnding] = {
-    "unknown": "clean",
-    "client_left": "fin",
-    "capped": "fin",
-    "interrupted": "fin",
-    "clean": "clean",
-    "close": "close",
-    "fin": "fin",
-    "short": "short",
-    "rst": "rst",
-    "hold": "hold",
-}
+REPLAYED_AS: dict[str, WireEnding] = {ending: ending for ending in WIRE_ENDINGS}
+REPLAYED_AS |= {"unknown": "clean", "client_left": "fin", "capped": "fin", "interrupted": "fin"}
 
 
 class Wire(NamedTuple):
@@ -50,7 +40,7 @@ def chunk(data: bytes) -> bytes:
 
 
 def encode(response: Response) -> Wire:
-    ending = _REPLAYED_AS[response.ending]
+    ending = REPLAYED_AS[response.ending]
     headers = [(name, value) for name, value in response.headers.items() if name.lower() not in _OURS]
     chunked = ending not in ("close", "short") and response.status not in NO_BODY
     pieces = response.chunks
