@@ -68,10 +68,13 @@ LLAMA_CPP = {
         "/v1/completions",
         {"prompt": "The sky is blue because", "stop": ["."], "max_tokens": 60},
     ),
-    "openai-responses/text": ("/v1/responses", {"input": QUESTION, "max_output_tokens": 400}),
     "anthropic/text": ("/v1/messages", asking(QUESTION)),
 }
-OLLAMA = {"ollama/text": ("/api/chat", asking(QUESTION, options={"temperature": 0, "seed": 1}))}
+OLLAMA = {
+    "ollama/text": ("/api/chat", asking(QUESTION, options={"temperature": 0, "seed": 1})),
+    # llama.cpp's Responses events lack indices that the openai SDK's helper needs.
+    "openai-responses/text": ("/v1/responses", {"input": QUESTION, "max_output_tokens": 400}),
+}
 
 
 def record(url, server, requests):
