@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -43,11 +43,15 @@ def naming(path: object) -> Iterator[None]:
 
 
 def read_all(stream: IO[bytes]) -> bytes:
-    pieces, size = [], 0
-    while piece := stream.read(1 << 16):
-        pieces.append(piece)
+    return _bounded(iter(lambda: stream.read(1 << 16), b""))
+
+
+def _bounded(pieces: Iterable[bytes]) -> bytes:
+    kept, size = [], 0
+    for piece in pieces:
+        kept.append(piece)
         check_size(size := size + len(piece))
-    return b"".join(pieces)
+    return b"".join(kept)
 
 
 def unzstd(data: bytes) -> bytes:
@@ -57,7 +61,9 @@ def unzstd(data: bytes) -> bytes:
         with suppress(zstandard.ZstdError):  # a sealed cassette is one whole frame that states its size
             if 0 <= zstandard.frame_content_size(data) <= limits.FILE_BYTES:
                 return decompressor.decompress(data, allow_extra_data=False)
-        return read_all(decompressor.stream_reader(data, read_across_frames=True))
+        # Not stream_reader, which keeps back the last of a frame that has no end. A KiB unpacks to 32 MiB at most.
+        frames = decompressor.decompressobj(read_across_frames=True)
+        return _bounded(frames.decompress(data[start : start + 1024]) for start in range(0, len(data), 1024))
     except zstandard.ZstdError as error:
         raise StreamcorpusError(f"the compressed data is damaged ({error}); restore the file") from None
 

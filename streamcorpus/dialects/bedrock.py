@@ -112,7 +112,7 @@ class InvokeNova(Converse):
 
 class InvokeAnthropic(_Bedrock, Anthropic):
     name = "bedrock-invoke-anthropic"
-    path = "/model/anthropic.claude/invoke-with-response-stream"
+    path = "/model/anthropic.claude-model/invoke-with-response-stream"
     route = r"anthropic\.claude-(?!v|instant)[^/]*/invoke-with-response-stream"
 
     def event(self, payload: Json) -> Event:

@@ -14,6 +14,7 @@ import psutil
 
 from streamcorpus import limits, system
 from streamcorpus.errors import StreamcorpusError
+from streamcorpus.matrix import strays
 from streamcorpus.matrix.cell import Cell, Grade
 from streamcorpus.matrix.job import Job, Setup
 from streamcorpus.validators.programs import output_since, output_size
@@ -21,7 +22,6 @@ from streamcorpus.validators.programs import output_since, output_size
 START_SECONDS = 120
 OUTPUT_MIB = 64
 _POLL_SECONDS = 0.05
-_MARK = "STREAMCORPUS_WORKER"
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; from streamcorpus.matrix.worker import main; main()"
 _decode_cells = msgspec.json.Decoder(Cell).decode_lines
 
@@ -40,7 +40,7 @@ class Process:
         ours, theirs = socket.socketpair()
         with theirs:
             command, files = ([sys.executable, "-c", _BOOT, *sys.path], (self._output.fileno(), self._results.fileno()))
-            self._child = system.spawn_group(command, theirs, *files, os.environ | {_MARK: self._mark})
+            self._child = system.spawn_group(command, theirs, *files, os.environ | {strays.MARK: self._mark})
         self._channel = Connection(ours.detach())
         self._channel.send((setup, self._results.fileno()))
         self._ready = False
@@ -108,11 +108,7 @@ class Process:
         """End the worker's group, and any descendant that has left it. Safe from any thread."""
         if self._child.returncode is None:
             system.kill_group(self._child.pid)
-        for pid in psutil.pids():
-            with suppress(psutil.Error, OSError):
-                process = psutil.Process(pid)
-                if process.environ().get(_MARK) == self._mark:
-                    process.kill()
+        strays.kill(self._mark)
 
     def close(self) -> None:
         self.kill()

@@ -62,7 +62,7 @@ class Tally:
             self.cells += 1
             if cell.evidence:
                 self._note(kind, cell)
-            if cell.grade == "unscored":
+            if cell.grade == "unscored" and not cell.did.startswith("does not read"):  # a note says that
                 self.unscored["undetectable" if cell.expect == "undetectable" else _excuse(cell)] += 1
             if cell.flaky and len(self.flaky) < 100:
                 self.flaky.append(cell)

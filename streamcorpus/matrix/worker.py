@@ -16,9 +16,10 @@ import msgspec
 
 from streamcorpus import dialects, project, system
 from streamcorpus.errors import StreamcorpusError
-from streamcorpus.matrix import grading
+from streamcorpus.matrix import grading, strays
 from streamcorpus.matrix.cell import FINDINGS, Cell
 from streamcorpus.matrix.job import EVERY_CLASS, Expander, Job, Setup
+from streamcorpus.model import Response
 from streamcorpus.mutate.variant import CONTROL, Variant
 from streamcorpus.replay import environment
 from streamcorpus.replay.server import Server
@@ -64,8 +65,7 @@ class Examiner:
             cell.evidence = grading.evidence(variant, variant.response()) if first else None
             return cell
         response, printed = variant.response(), programs.output_size() if only else 0
-        outcome = self._validator(variant, response)
-        self._check_fetch(variant, outcome)
+        outcome = self._try(variant, response)
         if "content-encoding" in response.headers and not self._offered_gzip():
             excuse = excuse or "it did not offer gzip"
         result = "unscored" if excuse else grading.grade(variant, outcome)
@@ -79,14 +79,15 @@ class Examiner:
             cell.evidence = grading.evidence(variant, response, outcome.text, output)
         if result in FINDINGS and (kind := (variant.dialect, variant.mutator, result)) not in self._tried_twice:
             self._tried_twice.add(kind)
-            cell.flaky = grading.grade(variant, self._validator(variant, response)) != result
+            cell.flaky = grading.grade(variant, self._try(variant, response)) != result
         return cell
 
     def _offered_gzip(self) -> bool:
         return any("gzip" in request.headers.get("accept-encoding", "") for request in self._slot.requests)
 
-    def _check_fetch(self, variant: Variant, outcome: Outcome) -> None:
+    def _try(self, variant: Variant, response: Response) -> Outcome:
         """A result counts only if the validator read this cell, and as the dialect that it is in."""
+        outcome = self._validator(variant, response)
         if not outcome.fetched:
             if outcome.ok or variant.mutator != CONTROL:
                 cause = f" ({outcome.why})" if outcome.why else ""
@@ -99,19 +100,25 @@ class Examiner:
             asked = {dialects.for_url(request.url) for request in self._slot.requests}
             if None not in asked and variant.source.dialect not in asked and variant.source.dialect.route:
                 outcome.ok, outcome.why = False, f"asked for another API, at {self._slot.requests[0].url}"
+        return outcome
 
 
-def _die_with(parent: int) -> None:
-    """If the supervisor is killed outright, nobody else is left to end this group."""
-    while os.getppid() == parent:
-        time.sleep(0.25)
+def _die(mark: str) -> None:
+    strays.kill(mark)
     system.kill_group(os.getpid())
 
 
+def _die_with(parent: int, mark: str) -> None:
+    """If the supervisor is killed outright, nobody else is left to end this group."""
+    while os.getppid() == parent:
+        time.sleep(0.25)
+    _die(mark)
+
+
 def main() -> None:
-    channel = Connection(os.dup(0))
+    channel, mark = Connection(os.dup(0)), os.environ[strays.MARK]
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=_die_with, args=(os.getppid(), mark), daemon=True).start()
     try:
         setup, results = channel.recv()
         examiner = Examiner(setup)
@@ -124,6 +131,6 @@ def main() -> None:
                 gc.freeze()  # an SDK's modules are most of the heap, and need not be searched again and again
     except StreamcorpusError as error:
         channel.send(str(error))
-    except EOFError:
+    except (EOFError, BrokenPipeError):
         pass
-    system.kill_group(os.getpid())
+    _die(mark)

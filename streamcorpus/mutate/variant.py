@@ -17,7 +17,7 @@ CONTROL = "control"
 AS_RECORDED = "as-recorded"
 
 
-class Damage(Struct, gc=False):
+class Damage(Struct):
     """One site of a mutator in one source."""
 
     site: str  # structural, so that it survives recording the source again
@@ -55,7 +55,7 @@ def mutator(
     return register
 
 
-class Variant(Struct, gc=False):
+class Variant(Struct):
     id: str
     source: "Source"
     mutator: str

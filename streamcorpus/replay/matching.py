@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote
 
-from streamcorpus import jsontext
+from streamcorpus import dialects, jsontext
 from streamcorpus.cassette.redactor import Redactor
 from streamcorpus.cassette.request import canonical, without_prompts
 from streamcorpus.interop.exchange import request_of
@@ -62,9 +62,7 @@ class Matcher:
         path = _path(request.url)
         for dropped in self._forms:
             by_path = self._by_body.get(self._key(request, dropped), {})
-            # A recorded path may also hold the upstream's own prefix, such as Groq's /openai/v1.
-            suffix = path.removeprefix("/v1") if path.startswith("/v1/") else path
-            found = by_path.get(path) or next((v for k, v in by_path.items() if k.endswith(suffix)), None)
+            found = by_path.get(path) or next((v for k, v in by_path.items() if _is_prefixed(k, path)), None)
             if found:
                 return found
         return self._requestless
@@ -97,6 +95,12 @@ class Matcher:
 
 def _path(url: str) -> str:
     return unquote(_ORIGIN.sub("", url, count=1).partition("?")[0])
+
+
+def _is_prefixed(recorded: str, asked: str) -> bool:
+    """A recorded path may also hold the upstream's own prefix, such as Groq's /openai/v1."""
+    suffix = asked.removeprefix("/v1") if asked.startswith("/v1/") else asked
+    return recorded.endswith(suffix) and dialects.for_url(asked) in (None, dialects.for_url(recorded))
 
 
 def _lines(path: str, key: tuple[str, bool, str]) -> list[str]:

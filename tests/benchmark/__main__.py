@@ -6,12 +6,14 @@ A peer that is not given, or material that is not there, is reported as not meas
 """
 
 import argparse
+import compileall
 import os
 import platform
 import tempfile
 from pathlib import Path
 
 from tests.benchmark import checking, loading, matrix, scale, servers, startup
+from tests.streams import ROOT
 
 SECTIONS = {
     "matrix": matrix.run,
@@ -29,6 +31,7 @@ parser.add_argument("--mitmdump", help="the mitmdump program")
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
 options = parser.parse_args()
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+compileall.compile_dir(ROOT / "streamcorpus", quiet=1)  # as installing does
 print(f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}, Python {platform.python_version()}")
 for name in options.sections or SECTIONS:
     with tempfile.TemporaryDirectory() as folder:

@@ -1,6 +1,6 @@
 """Build the shipped cassettes that no local server can give. tests/test_shipped.py reads each with its vendor's SDK.
 
-python tests/scripts/build_synthetic.py
+python -m tests.scripts.build_synthetic
 """
 
 import json

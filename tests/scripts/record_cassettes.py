@@ -1,6 +1,6 @@
 """Record the shipped cassettes again, with our own recorder, from real servers on this machine.
 
-    python tests/scripts/record_cassettes.py LLAMA_CPP_URL OLLAMA_URL
+    python -m tests.scripts.record_cassettes LLAMA_CPP_URL OLLAMA_URL
 
 Both must serve SmolLM2-135M-Instruct under the name `smollm2-135m`; llama.cpp needs `--jinja`
 and a chat template that writes tool calls as <tool_call>{...}</tool_call>. Afterwards, run

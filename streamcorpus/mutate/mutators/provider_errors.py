@@ -28,7 +28,7 @@ def instead(source: Source, body: bytes, content_type: str | None = None) -> Bui
     fix="Check every event for the provider's error shape, and raise, even if the sentinel follows.",
 )
 def error_event(source: Source) -> Iterator[Damage]:
-    """Sends the dialect's in-band error, then ends at once or sends the sentinel first."""
+    """Sends the dialect's in-band error, then ends at once, sends the sentinel, or goes on to a natural finish."""
     if (event := source.answer.error_event()) is None:
         return
     error = source.encode(event)
@@ -38,6 +38,9 @@ def error_event(source: Source) -> Iterator[Damage]:
             tails[f"{site}:then-sentinel"] = [error, source.sentinel]
         for name, frames in tails.items():
             yield Damage(name, source.expect.failure(kept), source.end_with(kept, *frames), source.offset(kept))
+    for site, kept in source.boundaries(1, source.expect.finish, few=True):
+        build = source.splice(kept, kept, error, renumber=True)
+        yield Damage(f"{site}:then-the-rest", source.expect.failure(kept), build, source.offset(kept))
 
 
 @mutator(

@@ -1,0 +1,144 @@
+"""No input makes a parser raise anything but our own error. Values of the wrong type find more than noise does."""
+
+import json
+from contextlib import suppress
+
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamcorpus import StreamcorpusError, check, dialects, jsontext
+from streamcorpus.cassette import file, lines
+from streamcorpus.cassette.redactor import redacted
+from streamcorpus.contract.recorded import check_cassette
+from streamcorpus.framing import FRAMINGS
+from streamcorpus.interop import export, files
+from streamcorpus.matrix import baseline
+from streamcorpus.model import Exchange
+from streamcorpus.mutate import catalogue
+from streamcorpus.mutate.source import Source
+from streamcorpus.replay import wire
+from streamcorpus.settings import Settings
+from tests.streams import SHIPPED, cassette, chat, pieces, shipped
+from tests.test_interop import FORMATS
+
+scalars = (
+    st.none() | st.booleans() | st.integers(-2, 2**70) | st.floats() | st.sampled_from(["", "x", "\ud800", "stop", "{"])
+)
+values = st.recursive(
+    scalars,
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["a", "type", "text", "index"]), inner, max_size=2)
+    ),
+    max_leaves=4,
+)
+syntax = st.sampled_from(
+    [
+        b"data:",
+        b"event: error",
+        b"\n",
+        b"\r",
+        b"{",
+        b"}",
+        b"[",
+        b"]",
+        b'"',
+        b"\\",
+        b",",
+        b" ",
+        b"\0",
+        b"\xef\xbb\xbf",
+        b"[DONE]",
+    ]
+)
+noise = st.lists(syntax | st.binary(max_size=4), max_size=30).map(b"".join)
+SOURCES = [Source(shipped(name)) for name in SHIPPED if "long" not in name]
+
+
+def places(value):
+    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, child in children:
+        yield value, key
+        yield from places(child)
+
+
+def disturb(document, data):
+    parent, key = data.draw(st.sampled_from(list(places(document))))
+    if data.draw(st.booleans()):
+        parent[key] = data.draw(values)
+    else:
+        del parent[key]
+    return document
+
+
+def use(found):
+    """All that a command does with a cassette after reading it."""
+    exchange = redacted(Exchange("", 0, "a", found), Settings())
+    jsontext.line(check_cassette(found).record())
+    files.is_stream(found)
+    wire.encode(exchange.cassette.response)
+    export.to_har([exchange.cassette])
+    assert file.parse(file.pack(exchange.cassette)).body == exchange.cassette.body
+    return exchange
+
+
+@given(st.sampled_from(list(FRAMINGS.values())), noise, st.integers(1, 9))
+def test_framing(framing, body, size):
+    whole, gradual = framing(), framing()
+    assert whole.feed(body) == [event for piece in pieces(body, size) for event in gradual.feed(piece)]
+    assert whole.flush() == gradual.flush()
+    assert b"".join(raw for raw, _ in framing.split(body)) == body
+
+
+@given(noise, st.none() | st.sampled_from(list(dialects.registered)))
+def test_the_checker_on_noise(body, dialect):
+    assert not check([body], dialect=dialect).ok
+
+
+@given(st.sampled_from(SOURCES), st.data())
+def test_dialects_and_mutators_on_events_of_the_wrong_shape(source, data):
+    frame = data.draw(st.sampled_from([frame for frame in source.frames if frame.data.startswith(b"{")]))
+    chunks = source.with_payloads({frame.index: jsontext.dumps(disturb(json.loads(frame.data), data))})
+    exchanges = catalogue.mutable([use(cassette(chunks, url=source.dialect.path))])[0]
+    mutator = data.draw(st.sampled_from([name for name in catalogue.mutators() if name != "huge-line"]))
+    for variant in catalogue.select(exchanges, catalogue.Selection((mutator,), ("clean",))):
+        assert variant.response().ending == "clean"
+
+
+@given(st.sampled_from([name for name in FORMATS if name.endswith(("json", "yaml", "har"))]), st.data())
+def test_importers_on_documents_of_the_wrong_shape(name, data):
+    document = disturb(yaml.safe_load(FORMATS[name]), data)
+    text = yaml.safe_dump(document) if name.endswith("yaml") else json.dumps(document)
+    with suppress(StreamcorpusError):
+        for found in filter(None, files.parse(text.encode(), name)):
+            use(found)
+
+
+@given(st.sampled_from(list(FORMATS)), st.data())
+def test_importers_on_damaged_bytes(name, data):
+    at = data.draw(st.integers(0, len(FORMATS[name])))
+    with suppress(StreamcorpusError):
+        damaged = FORMATS[name][:at] + data.draw(noise) + FORMATS[name][at + data.draw(st.integers(0, 9)) :]
+        for found in filter(None, files.parse(damaged, name)):
+            use(found)
+
+
+@given(st.data())
+def test_the_cassette_reader_on_lines_of_the_wrong_shape(data):
+    variant = catalogue.find(
+        [redacted(Exchange("", 0, "a", cassette(chat(["a"]))), Settings())], "a:rechunk:one-piece:rst"
+    )
+    original = data.draw(st.sampled_from([variant.cassette(), variant.source.cassette]))
+    records = disturb([json.loads(line) for line in lines.encode(original, checksum=False).splitlines()], data)
+    with suppress(StreamcorpusError):
+        assert use(file.parse("\n".join(map(json.dumps, records)).encode())).cassette.body == original.body
+
+
+@given(st.lists(st.sampled_from(["v", "d/m", "clean=", "pass", "missed", "+", " ", "\n", "#", "\0", "="]), max_size=14))
+def test_the_baseline_reader(tmp_path_factory, words):
+    path = tmp_path_factory.getbasetemp() / "fuzzed-baseline"
+    path.write_text("# streamcorpus baseline, format 1\n" + "".join(words))
+    with suppress(StreamcorpusError):
+        baseline.write(path, known := baseline.read(path))
+        assert baseline.read(path) == known
