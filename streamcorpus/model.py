@@ -62,6 +62,7 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     note: str | None = None
     prompts_dropped: bool = False
     label: Label | None = None
+    fingerprints: tuple[str, ...] = ()  # of the request's secrets; only in a `.part` file
 
 
 class Request(Struct, frozen=True):

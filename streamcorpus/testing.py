@@ -63,7 +63,7 @@ def assert_passes(
         for cells in batches:
             tally.add(cells)
     tally.require_scored()
-    run = matrix.record(tally.cells, [*(os.fspath(path) for path in paths), *["--strict"] * strict])
+    run = matrix.record(tally.cells, ["matrix", *(os.fspath(path) for path in paths), *["--strict"] * strict])
     summary = Summary(tally, run, None if known is None else baselines.compare(known, baselines.of(tally)), fail_on)
     if summary.failed:
         raise AssertionError(click.unstyle("\n".join(["the validator fails the matrix", *terminal.report(summary)])))

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -103,3 +104,24 @@ def test_a_bedrock_exception_is_a_provider_error():
     verdict = check([*frames[:3], EventStream.encode(("throttlingException", jsontext.dumps({"message": "Slow"})))])
     assert (verdict.why, verdict.text) == ("provider_error", "Air scatters")
     assert "Slow" in verdict.detail
+
+
+@pytest.mark.parametrize(
+    "place", [lambda n: {"item_id": f"id{n}"}, lambda n: {"output_index": n, "item_id": os.urandom(4).hex()}]
+)
+def test_responses_items_may_overlap_and_lack_stable_ids_or_indices(place):
+    def responses(kind, number, **members):
+        return event({"type": f"response.{kind}", **place(number), **members})
+
+    events = [
+        responses("output_item.added", 0, item={"type": "message"}),
+        responses("output_text.delta", 0, delta="On "),
+        responses("output_item.added", 1, item={"type": "function_call", "name": "f"}),
+        responses("function_call_arguments.delta", 1, delta="{}"),
+        responses("output_text.delta", 0, delta="it."),
+        responses("output_text.done", 0, text="On it."),
+        responses("completed", 0, response={"status": "completed", "output": []}),
+    ]
+    verdict = check(events)
+    assert (verdict.ok, verdict.text, verdict.tool_calls) == (True, "On it.", (ToolCall("f", "{}"),))
+    assert check([*events[:4], *events[5:]]).why == "inconsistent"

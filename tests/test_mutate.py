@@ -118,9 +118,11 @@ def test_removing_any_condition_gives_a_finding(monkeypatch, condition):
 
 
 def test_each_accept_variant_is_read_by_an_sdk_or_named_in_the_docs():
-    unread, kinds = unread_by_sdks()
-    scores = (ROOT / "docs" / "sdk-scores.md").read_text(encoding="utf-8")
-    assert kinds > 100 and [kind for kind in unread if f"`{kind}`" not in scores] == []
+    unread, total = unread_by_sdks()
+    page = (ROOT / "docs" / "sdk-scores.md").read_text(encoding="utf-8")
+    named = dict(re.findall(r"^\| ([a-z0-9-]+) \| (.*) \|$", page.partition("## Legal variants")[2], re.M))
+    assert total > 1000
+    assert [(name, each) for name in unread for each in unread[name] if each not in named.get(name, "")] == []
 
 
 @pytest.mark.parametrize("name", ["openai-chat/text", "openai-responses/text", "bedrock-converse/text"])

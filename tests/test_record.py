@@ -301,3 +301,10 @@ def test_a_failure_in_process_is_raised_after_the_stream(tmp_path, slot):
     assert recorder.attach(httpx2.Client()).post(slot.origin).content == b"".join(WHOLE)
     with pytest.raises(StreamcorpusError, match="1 recording"):
         recorder.close()
+
+
+def test_a_providers_url_is_not_sent_other_providers_keys():
+    assert [each.sdks for each in upstream.parse(["https://api.anthropic.com", "https://api.groq.com/openai/v1"])] == [
+        ("anthropic",),
+        ("groq", "openai"),
+    ]

@@ -125,3 +125,21 @@ def test_bedrock_credentials_and_account_ids_are_not_recorded(tmp_path, slot):
     assert "TESTONLY" in slot.requests[0].headers["authorization"]
     assert "converse-stream" in on_disk(tmp_path)
     assert "TESTONLY" not in on_disk(tmp_path) and "123456789012" not in on_disk(tmp_path)
+
+
+def test_recovery_masks_the_requests_own_key_though_it_was_never_stored(tmp_path):
+    key = SECRETS["own key"]
+    recording = part.Part(part.Folder(tmp_path), Meta("recorded"), Request(headers={"api-key": key}), Settings())
+    recording.begin(Response())
+    recording.add(b"".join(chat(pieces(f"It is ({key}).", 3))), 0.1)
+    recording.abandon()
+    (path,) = part.recover(tmp_path, Settings())
+    assert check(file.load(path).chunks).text == f"It is ({'*' * len(key)})."
+    assert "fingerprints" not in on_disk(tmp_path)
+
+
+def test_a_browsers_headers_do_not_damage_the_stream_or_the_url():
+    original = cassette(chat(), url="https://api.provider.test/v1/chat/completions")
+    original.request.headers.update({":authority": "api.provider.test", "cookie": 'seen=1700000000; x="m","choices'})
+    masked = redact(original, Settings())
+    assert check(masked.chunks).ok and masked.request.url == original.request.url

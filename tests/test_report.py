@@ -73,7 +73,10 @@ def test_the_page_works_offline_by_keyboard_and_in_the_dark(reports):
         assert "missed" in page.locator("#map button").first.inner_text()
 
         page.locator("#map button").first.click()
-        assert "</script><img" in page.inner_text("#detail") and "ending: clean" in page.inner_text("#detail pre")
+        assert (
+            "</script><img" in page.inner_text("#detail")
+            and "ending: clean" in page.locator("#detail pre").first.inner_text()
+        )
         page.keyboard.press("ArrowDown")
         page.keyboard.press("ArrowRight")
         assert page.inner_text("#detail h3") == "contract × cut-at-byte"

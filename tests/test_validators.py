@@ -107,6 +107,8 @@ def test_failing_a_source_masks_it_once_and_other_dialects_are_not_blamed(cli):
     masked = cli("matrix", "--dialect=openai-chat", "-v", "small:only_stop", *CUTS)
     assert masked.status == 1
     assert [cell["grade"] for cell in masked.rows if cell["source"] == "openai-chat/tool-call"] == ["masked"]
+    again = cli("matrix", "-v", "small:only_stop", "--only=openai-chat/tool-call:control:whole:clean")
+    assert again.status == 1 and again.out.startswith("MASKED") and "finish_reason=tool_calls" in again.out
     foreign = cli("matrix", "-v", "small:chat_only", *CUTS)
     assert (foreign.status, grades(foreign, dialect="anthropic"), grades(foreign, dialect="openai-chat")) == (
         0,
@@ -209,7 +211,7 @@ def test_the_matrix_finds_what_the_responses_and_anthropic_sdks_do(cli):
         return {cell["mutator"] for cell in done.rows if cell["validator"] == name and cell["grade"] == "missed"}
 
     assert missed("openai-responses-loop") == set(mutators[:4])
-    assert missed("openai-responses-helper") == {"drop-delta", "duplicate-or-swap-delta"}
+    assert missed("openai-responses-helper") == set(mutators[1:4])
     assert [missed(name) for name in names[2:]] == [{"cut-at-event"}] * 4
     (bom, *_) = (
         cell for cell in done.rows if (cell["validator"], cell["mutator"]) == ("anthropic-helper", "leading-bom")

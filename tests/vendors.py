@@ -57,13 +57,18 @@ def cohere_v2(base_url):
     )
 
 
+def chat(base_url):
+    chunks = sdks._openai(base_url).chat.completions.create(model="model", messages=[], stream=True)
+    return "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices if choice.delta)
+
+
 def completions(base_url):
     chunks = sdks._openai(base_url).completions.create(model="model", prompt="Hello?", stream=True)
     return "".join(choice.text for chunk in chunks for choice in chunk.choices if not choice.index)
 
 
 READERS = {
-    "openai-chat": lambda base_url: sdks.openai_loop(base_url)["text"],
+    "openai-chat": chat,
     "openai-completions": completions,
     "openai-responses": lambda base_url: sdks.openai_responses_loop(base_url)["text"],
     "anthropic": lambda base_url: sdks.anthropic_loop(base_url)["text"],

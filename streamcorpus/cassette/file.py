@@ -36,6 +36,8 @@ def naming(path: object) -> Iterator[None]:
         raise type(error)(f"{path}: {error}") from None
     except FileExistsError:
         raise StreamcorpusError(f"{path}: already exists; choose another folder or pass --force") from None
+    except RecursionError:
+        raise StreamcorpusError(f"{path}: its JSON is nested too deeply") from None
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -72,7 +72,8 @@ class Part:
 
     def begin(self, response: Response) -> None:
         self._response = self._redactor.head(response)
-        self._append(lines.header_line(self.meta, self.request) + lines.head_line(self._response))
+        meta = replace(self.meta, fingerprints=self._redactor.masker.fingerprints())
+        self._append(lines.header_line(meta, self.request) + lines.head_line(self._response))
 
     def add(self, chunk: bytes, time: float) -> None:
         self._chunks.append(chunk)

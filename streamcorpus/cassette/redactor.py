@@ -32,12 +32,12 @@ TRANSPORT_HEADERS = frozenset(
     " proxy-authorization proxy-connection te trailer transfer-encoding upgrade".split()
 )
 _SECRET_NAME = re.compile(
-    r"auth|key|token|secret|passw|credential|cookie|session|signature|^sig$|^code$|organi[sz]ation|project"
+    r"auth(?!ority)|key|token|secret|passw|credential|cookie|session|signature|^sig$|^code$|organi[sz]ation|project"
     r"|account|tenant|workspace",
     re.IGNORECASE,
 )
 _USERINFO = re.compile(r"(?<=//)([^/?#]*)@")
-_PARAMETER = re.compile(r"(?<=[?&])([^=&#]+)=([^&#>]*)")
+_PARAMETER = re.compile(r"(?<=[?&])([^=&#?]+)=([^&#>]*)")
 _ACCOUNT = re.compile(r"(/(?:accounts|projects|organizations|subscriptions)/|/bot(?=\d+:))([^/?]+)")
 _ACCOUNT_HOST = re.compile(r"(?<=//)[^/]+?(?=\.(?:snowflakecomputing\.com|openai\.azure\.com))")
 
@@ -87,10 +87,12 @@ class Redactor:
             reader = Reader(dialect.name)
             reader.feed(body)
             reader.close()
-            texts = ("".join(s[2]) for choice in reader.answer.choices.values() for s in choice.strands())
+            texts = ["".join(s[2]) for choice in reader.answer.choices.values() for s in choice.strands()]
+            for text in texts:
+                self.masker.recall(cassette.meta.fingerprints[:64], text)
             if any(self.masker.text(text) != text for text in texts):
                 chunks = _divide(self._respell(Outline(body, dialect)), chunks)
-        meta = replace(cassette.meta, dialect=cassette.meta.dialect or (dialect and dialect.name))
+        meta = replace(cassette.meta, dialect=cassette.meta.dialect or (dialect and dialect.name), fingerprints=())
         redacted = tuple(sorted({*cassette.redacted, *self.masker.found}))
         return Cassette(meta, cassette.request, replace(cassette.response, chunks=chunks), redacted)
 

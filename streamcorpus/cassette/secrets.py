@@ -5,8 +5,10 @@ it never touches JSON's own syntax, so the stream stays valid.
 """
 
 import json
+import os
 import re
 from collections.abc import Iterable
+from hashlib import sha256
 from urllib.parse import quote
 
 from streamcorpus import jsontext
@@ -35,9 +37,19 @@ _FIELD_NAMES = (
 _FIELDS = re.compile(rb'"(?:%s)"\s*:\s*"((?:[^"\\\r\n]|\\.){8,}+)"' % _FIELD_NAMES.encode())
 _FORM_FIELDS = re.compile(rb"(?:^|&)(?:%s|password|assertion)=([^&\s]+)" % _FIELD_NAMES.encode())
 _RANDOM = re.compile(rb"[A-Za-z0-9*]{16}|\d\D*\d\D*\d\D*\d|\*{8}")
+_FINGERPRINT = re.compile(r"([1-9]\d{0,3}):(\w+):(\w+)")
 _GLUED = re.compile(rb"(?<!\\)[A-Za-z0-9]\Z")
 _STRING = re.compile(jsontext.STRING.decode() + r"(\s*:)?")
 _CHARACTER = re.compile(r"\\u[dD][89abAB]..\\u....|\\u....|\\.|.", re.DOTALL)
+
+
+def _cover(secret: str) -> str:
+    """A secret that may stand in JSON as a number stays one."""
+    return re.sub(r"\d", "9", secret) if re.fullmatch(r"[\d.]+", secret) else "*" * len(secret)
+
+
+def _digest(salt: str, secret: str) -> str:
+    return sha256((salt + secret).encode(errors="replace")).hexdigest()
 
 
 class Masker:
@@ -47,17 +59,30 @@ class Masker:
         except re.error as error:
             raise StreamcorpusError(f"redact pattern {error.pattern!r} is not a regular expression: {error}") from None
         self._literals: list[bytes] = []
-        self._texts: list[str] = []  # those whose length in bytes is not their length in characters
+        self._secrets: set[str] = set()
         self.found: set[str] = set()
 
     def learn(self, secret: str) -> None:
         """Mask this text wherever it appears, also escaped for JSON or a URL."""
-        if not secret.isascii():
-            self._texts.append(secret)
+        self._secrets.add(secret)
         escaped = json.dumps(secret)[1:-1]
-        forms = {secret, escaped, escaped.replace("/", r"\/"), quote(secret, safe="", errors="replace")}
+        forms = {escaped, escaped.replace("/", r"\/"), quote(secret, safe="", errors="replace")}
         spelled = {form.encode(errors="replace") for form in forms} | {jsontext.dumps(secret)[1:-1]}
         self._literals = sorted({*self._literals, *spelled}, key=len, reverse=True)
+
+    def fingerprints(self) -> tuple[str, ...]:
+        """Enough to know each learned secret again, and not enough to read it."""
+        salt = os.urandom(8).hex()
+        return tuple(f"{len(secret)}:{salt}:{_digest(salt, secret)}" for secret in self._secrets)
+
+    def recall(self, fingerprints: Iterable[str], text: str) -> None:
+        """Learn the secrets that have these fingerprints, if the text holds them."""
+        for parts in filter(None, map(_FINGERPRINT.fullmatch, fingerprints)):
+            length = int(parts[1])
+            for word in set(re.findall(rf"\S{{{length},}}", text)):
+                for start in range(len(word) - length + 1):
+                    if _digest(parts[2], word[start : start + length]) == parts[3]:
+                        self.learn(word[start : start + length])
 
     def wire(self, data: bytes) -> bytes:
         """Mask whole lines of a body."""
@@ -72,8 +97,8 @@ class Masker:
 
     def text(self, text: str) -> str:
         """Mask plain text, character for character."""
-        for literal in self._texts:
-            text = text.replace(literal, "*" * len(literal))
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            text = text.replace(secret, _cover(secret))
         text = self._known(text.encode(errors="surrogatepass")).decode(errors="surrogatepass")
         for pattern in self._patterns:
             text = pattern.sub(lambda match: self._stars("*" * len(match[0]), "patterns"), text)
@@ -87,7 +112,7 @@ class Masker:
         for literal in self._literals:
             if literal in data:
                 self.found.add("echoed secrets")
-                data = data.replace(literal, b"*" * len(literal))
+                data = data.replace(literal, _cover(literal.decode("latin-1")).encode())
         return _SHAPES.sub(self._mask_shape, data)
 
     def _mask_shape(self, match: re.Match[bytes]) -> bytes:

@@ -1,5 +1,6 @@
 """The command line. A command's module, and all that it needs, is imported only when it runs."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -52,7 +53,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(141)
-        except (StreamcorpusError, OSError) as error:
+        except (StreamcorpusError, OSError, RecursionError) as error:
             named = isinstance(error, OSError) and error.filename
             message = f"{named}: {getattr(error, 'strerror', '')}" if named else str(error)
             for line in message.split("\n"):
@@ -75,5 +76,7 @@ def main(ctx: click.Context, config: str | None) -> None:
       streamcorpus matrix -v client.py:ask
     """
     ctx.obj = config
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     if os.environ.get("NO_COLOR"):
         ctx.color = False

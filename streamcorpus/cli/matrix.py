@@ -97,6 +97,7 @@ def matrix_command(paths: tuple[str, ...], validators: tuple[str, ...], json_pat
     options = Options(given["jobs"], given["deadline"], given["memory"], shard, given["scheduler"])
     matrix = Matrix(sources(paths, found, given["wanted_dialects"]), specs, found, selection, options)
     running.stop_on_signals()
+    config = click.get_current_context().obj
     tally, shown = Tally(), []
     with ExitStack() as stack:
         writer = json_path and results.Writer(stack.enter_context(_open_results(json_path)))
@@ -108,7 +109,9 @@ def matrix_command(paths: tuple[str, ...], validators: tuple[str, ...], json_pat
                 writer.add(cells)
             if selection.only:
                 shown += cells
-        run = matrix.record(tally.cells, [*paths, *["--strict"] * selection.strict])
+        run = matrix.record(
+            tally.cells, [*(["--config", config] if config else []), "matrix", *paths, *["--strict"] * selection.strict]
+        )
         if writer:
             writer.finish(run)
     if shard == WHOLE_RUN and not selection.only:

@@ -18,6 +18,9 @@ redaction_options = together(
     click.option("--redact", multiple=True, metavar="REGEX", help="Also mask what this matches. Repeatable."),
     click.option("--drop-prompts", is_flag=True, help="Keep only digests of request bodies. Replay still matches."),
 )
+same_patterns_option = click.option(
+    "--redact", multiple=True, metavar="REGEX", help="A pattern that was given when recording. Repeatable."
+)
 address_options = together(
     click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="By default, any free port."),
     click.option("--host", default="127.0.0.1", metavar="ADDRESS", show_default=True, help="Where to listen."),

@@ -9,7 +9,7 @@ import click
 from streamcorpus import limits
 from streamcorpus.cassette import part
 from streamcorpus.cli import context, running, serve
-from streamcorpus.cli.options import FOLDER, address_options, redaction_options, with_redaction
+from streamcorpus.cli.options import FOLDER, address_options, redaction_options, same_patterns_option, with_redaction
 from streamcorpus.errors import StreamcorpusError
 from streamcorpus.interop.files import Search
 from streamcorpus.model import PROFILES
@@ -86,7 +86,8 @@ def record_command(upstreams: tuple[str, ...], output: Path, port: int, host: st
 
 @click.command("recover")
 @click.argument("folder", type=FOLDER, metavar="DIR")
-def recover_command(folder: Path) -> None:
+@same_patterns_option
+def recover_command(folder: Path, redact: tuple[str, ...]) -> None:
     """Seal the .part files of a recorder that died, as interrupted recordings. `record` does this too.
 
     \b
@@ -95,5 +96,5 @@ def recover_command(folder: Path) -> None:
     """
     if not folder.is_dir():
         raise StreamcorpusError(f"{folder}: no such folder")
-    recovered = list(part.recover(folder, context.configuration().settings))
+    recovered = list(part.recover(folder, with_redaction(context.configuration().settings, redact, drop_prompts=False)))
     context.say("\n".join(f"recovered an interrupted recording: {path}" for path in recovered) or "nothing to recover")

@@ -6,7 +6,7 @@ import click
 from msgspec.structs import replace
 
 from streamcorpus.cli import context, running
-from streamcorpus.cli.options import address_options, with_redaction
+from streamcorpus.cli.options import address_options, same_patterns_option, with_redaction
 from streamcorpus.interop.files import Search
 from streamcorpus.replay import environment
 from streamcorpus.replay.provider import Provider
@@ -22,7 +22,7 @@ ignore_option = click.option(
 @context.paths_argument
 @address_options
 @ignore_option
-@click.option("--redact", multiple=True, metavar="REGEX", help="A pattern that was given when recording. Repeatable.")
+@same_patterns_option
 @click.option(
     "--speed",
     type=click.FloatRange(0, min_open=True),

@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Iterator
 
-from streamcorpus.model import ToolCall
+from streamcorpus import jsontext, limits
+from streamcorpus.model import Json, ToolCall
 
 
 def joined(pieces: list[str]) -> str:
@@ -16,14 +17,14 @@ def joined(pieces: list[str]) -> str:
 class Call:
     __slots__ = ("fragments", "id", "name", "whole")
 
-    def __init__(self, name: str = "", id: str = "", whole: str = "") -> None:
+    def __init__(self, name: str = "", id: str = "", whole: Json | None = None) -> None:
         self.name, self.id = name, id
         self.fragments: list[str] = []
         self.whole = whole  # arguments that came as one object instead of fragments
 
     @property
     def arguments(self) -> str:
-        return joined(self.fragments) or self.whole
+        return joined(self.fragments) or ("" if self.whole is None else jsontext.dumps(self.whole).decode())
 
 
 class Choice:
@@ -55,6 +56,15 @@ class Choice:
     @property
     def delivered(self) -> bool:
         return bool(self.text or self.thinking or self.refusal or self.other or self.calls)
+
+
+class Choices(dict[int, Choice]):
+    """By index. A choice exists once it has been asked for."""
+
+    def __missing__(self, index: int) -> Choice:
+        if len(self) >= limits.CHOICES:
+            raise ValueError("too many choices")
+        return self.setdefault(index, Choice())
 
 
 def string(value: object) -> str:

@@ -82,7 +82,7 @@ class Anthropic(Dialect):
         self._blocks = index + 1
         self.open_block(index, string(block["type"]))
         if block["type"] == "tool_use":
-            given = jsontext.dumps(block["input"]).decode() if block.get("input") else ""
+            given = block.get("input") or None
             self.choices[0].calls[index] = Call(string(block.get("name") or ""), block.get("id", ""), given)
         elif block["type"] == "text":
             self.choices[0].add("text", block.get("text"))

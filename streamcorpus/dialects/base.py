@@ -4,13 +4,12 @@ A dialect reports facts and judges nothing: the contract and the mutators each d
 conclusions from them. Reading never raises, whatever the bytes.
 """
 
-from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar
 
 from streamcorpus import jsontext
-from streamcorpus.dialects.answer import Choice, joined
+from streamcorpus.dialects.answer import Choice, Choices, joined
 from streamcorpus.framing import Framing, Sse
 from streamcorpus.framing.base import BARE, DAMAGED, DONE, END, Event
 from streamcorpus.model import Json
@@ -40,7 +39,7 @@ class Dialect:
     snapshot_keys: ClassVar[tuple[str, ...]] = ()  # members that repeat what deltas said
 
     def __init__(self) -> None:
-        self.choices: defaultdict[int, Choice] = defaultdict(Choice)
+        self.choices = Choices()
         self.open: dict[Hashable, str] = {}  # blocks that have started and not stopped, with their type
         self.started = False
         self.terminal = False

@@ -118,10 +118,9 @@ def _take_call(choice: Choice, part: Json) -> None:
     if part.get("name") or not choice.calls:
         choice.calls[len(choice.calls)] = Call(string(part.get("name") or ""), part.get("id") or "")
     call = choice.calls[len(choice.calls) - 1]
-    arguments = jsontext.as_object(call.whole) | (part.get("args") or {})
+    arguments = call.whole = {**(call.whole or {}), **(part.get("args") or {})}
     for partial in part.get("partialArgs") or ():
         _set_partial(arguments, partial)
-    call.whole = jsontext.dumps(arguments).decode()
 
 
 def _set_partial(arguments: Json, partial: Json) -> None:

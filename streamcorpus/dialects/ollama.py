@@ -30,7 +30,7 @@ class Ollama(Dialect):
         choice.add("thinking", message.get("thinking"))
         for call in message.get("tool_calls") or ():
             function = call["function"]
-            arguments = jsontext.dumps(function.get("arguments") or {}).decode()
+            arguments = function.get("arguments") or {}
             choice.calls[len(choice.calls)] = Call(string(function["name"]), call.get("id") or "", arguments)
         self._last, self.model = payload, payload.get("model") or self.model
         if payload.get("done") is True:

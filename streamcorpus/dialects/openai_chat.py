@@ -47,8 +47,8 @@ class OpenAIChat(Dialect):
     base_path = "/v1"
     route = r"/chat/completions/?(\?|$)"
     finish_classes = finishes(
-        stop="stop eos eos_token end_turn stop_sequence",
-        tool_call="tool_calls function_call",
+        stop="stop STOP eos eos_token end_turn stop_sequence",
+        tool_call="tool_calls function_call tool_use",
         length="length model_length max_tokens",
         filtered="content_filter",
         error="error",
@@ -149,7 +149,7 @@ class OpenAIChat(Dialect):
         call.name = call.name or name
         arguments = function.get("arguments")
         if isinstance(arguments, dict):
-            call.whole = jsontext.dumps(arguments).decode()
+            call.whole = arguments
         elif arguments:
             call.fragments.append(string(arguments))
         self.choices[index].add("other", function.get("input"))

@@ -1,6 +1,6 @@
 """OpenAI Responses. Sequence numbers and snapshots of each text both reveal a lost event."""
 
-from collections.abc import Hashable
+from collections import defaultdict
 from typing import Any
 
 from streamcorpus import jsontext
@@ -16,6 +16,15 @@ _DELTAS = {
     "response.reasoning_summary_text.delta": "thinking",
     "response.custom_tool_call_input.delta": "other",
 }
+
+
+class _Item:
+    """One item of the output. Items may be open at the same time."""
+
+    def __init__(self, index: int) -> None:
+        self.index = index
+        self.latest: Json = {}
+        self.parts: defaultdict[int, list[str]] = defaultdict(list)  # text deltas, by content index
 
 
 class OpenAIResponses(Dialect):
@@ -37,11 +46,10 @@ class OpenAIResponses(Dialect):
     def __init__(self) -> None:
         super().__init__()
         self.response: Json = {}
-        self.sequence = -1
-        self._items: dict[Hashable, Json] = {}
-        self._item_text: dict[Hashable, int] = {}  # where each item's text starts among the pieces
-        self._part_text = 0
-        self._keys: dict[Hashable, Hashable] = {}
+        self._sequence = -1
+        self._items: list[_Item] = []
+        self._known: dict[str | int, _Item] = {}  # by id and by output index
+        self._unconfirmed: set[tuple[int, int]] = set()  # parts whose snapshot is still to come
 
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
@@ -50,21 +58,24 @@ class OpenAIResponses(Dialect):
     def take(self, name: str, payload: Json) -> None:
         number, kind, choice = payload.get("sequence_number"), payload.get("type") or name, self.choices[0]
         if type(number) is int:
-            if self.numbered and number != self.sequence + 1:
-                self.contradict(f"sequence number {number} follows {self.sequence}")
-            self.numbered, self.sequence = True, number
+            if self.numbered and number != self._sequence + 1:
+                self.contradict(f"sequence number {number} follows {self._sequence}")
+            self.numbered, self._sequence = True, number
         if kind == "response.output_text.delta":
-            choice.add("text", payload["delta"])
+            if delta := payload["delta"]:
+                item, part = self._item(payload), payload.get("content_index") or 0
+                choice.text.append(string(delta))
+                item.parts[part].append(delta)
+                self._unconfirmed.add((item.index, part))
         elif kind in _DELTAS:
             choice.add(_DELTAS[kind], payload["delta"])
         elif kind == "response.function_call_arguments.delta":
             if payload["delta"]:
-                self._call(payload).fragments.append(string(payload["delta"]))
+                self._call(self._item(payload)).fragments.append(string(payload["delta"]))
         elif kind == "response.output_text.done":
-            self._compare(choice.text, self._part_text, payload.get("text"))
-            self._part_text = len(choice.text)
+            self._take_text(self._item(payload), payload.get("content_index") or 0, payload.get("text"))
         elif kind == "response.function_call_arguments.done":
-            self._compare(self._call(payload).fragments, 0, payload.get("arguments"))
+            self._compare(self._call(self._item(payload)).fragments, payload.get("arguments"))
         elif kind in ("response.output_item.added", "response.output_item.done"):
             self._take_item(payload, done=kind.endswith("done"))
         elif kind == "error":
@@ -72,32 +83,38 @@ class OpenAIResponses(Dialect):
         elif "response" in payload:
             self._take_response(kind, payload["response"])
 
-    def _key(self, payload: Json) -> Hashable:
+    def _item(self, payload: Json, new: bool = False) -> _Item:
         """Some gateways change an item's id from event to event, and some servers send no index."""
-        item_id = payload.get("item_id") or payload.get("item", {}).get("id")
-        return (
-            self._keys.setdefault(item_id, payload.get("output_index", item_id))
-            if item_id
-            else (payload.get("output_index"))
-        )
+        item_id, index = payload.get("item_id") or payload.get("item", {}).get("id"), payload.get("output_index")
+        item = None if new else self._known.get(item_id) or self._known.get(-1 if index is None else index)
+        if item is None:
+            self._items.append(item := _Item(len(self._items)))
+            self._known |= dict.fromkeys((item_id or "", -1 if index is None else index), item)
+        return item
 
-    def _call(self, payload: Json) -> Call:
-        return self.choices[0].calls.setdefault(self._key(payload), Call())
+    def _call(self, item: _Item) -> Call:
+        return self.choices[0].calls.setdefault(item.index, Call())
+
+    def _take_text(self, item: _Item, part: int, snapshot: Any) -> None:
+        if item.parts[part]:
+            self._compare(item.parts[part], snapshot)
+            self._unconfirmed.discard((item.index, part))
+        elif snapshot and not self._unconfirmed:
+            self.choices[0].text.append(string(snapshot))
+            item.parts[part].append(snapshot)
 
     def _take_item(self, payload: Json, done: bool) -> None:
-        item, key = payload["item"], self._key(payload)
-        kind = string(item.get("type") or "item")
-        self._items[key] = item
-        if done:
-            self.open.pop(key, None)
-        else:
-            self.open[key] = kind
-            self._item_text[key] = self._part_text = len(self.choices[0].text)
+        item, described = self._item(payload, new=not done), payload["item"]
+        kind, item.latest = string(described.get("type") or "item"), described
         if kind == "function_call":
-            call = self._call(payload)
-            call.name, call.id = string(item.get("name") or call.name), item.get("call_id") or call.id
+            call = self._call(item)
+            call.name, call.id = string(described.get("name") or call.name), described.get("call_id") or call.id
             if done:
-                self._compare(call.fragments, 0, item.get("arguments"))
+                self._compare(call.fragments, described.get("arguments"))
+        if done:
+            self.open.pop(item.index, None)
+        else:
+            self.open[item.index] = kind
 
     def _take_response(self, kind: str, response: Json) -> None:
         self.model, self.response = response.get("model") or self.model, response
@@ -112,59 +129,52 @@ class OpenAIResponses(Dialect):
         self.usage = response.get("usage") or {}
         if response.get("error"):
             self.fail(response["error"])
-        parts = jsontext.pluck(response, "output.*.content.*")
-        self._compare(choice.text, 0, "".join(p["text"] for p in parts if p.get("type") == "output_text"))
+        # The final output does not always list the items that streamed, so it is only the last resort.
+        if self._unconfirmed or not choice.text:
+            parts = jsontext.pluck(response, "output.*.content.*")
+            self._compare(choice.text, "".join(part["text"] for part in parts if part.get("type") == "output_text"))
         self.terminal = True
 
-    def _compare(self, pieces: list[str], start: int, snapshot: Any) -> None:
+    def _compare(self, pieces: list[str], snapshot: Any) -> None:
         """Hold deltas against their snapshot. Where no delta came, the snapshot is the content."""
-        if not snapshot:
-            return
-        if len(pieces) == start:
+        if snapshot and not pieces:
             pieces.append(string(snapshot))
-        elif joined(pieces[start:]) != snapshot:
+        elif snapshot and joined(pieces) != snapshot:
             self.contradict("the deltas differ from the snapshot that repeats them")
 
     def event(self, kind: str, **members: Any) -> Event:
         """The mutators number the events of a variant afterwards."""
         return typed({"type": kind, **members, **({"sequence_number": 0} if self.numbered else {})})
 
-    def _output(self, status: str) -> dict[Hashable, Json]:
-        """Every item, with the open ones as far as they have come."""
-        output, choice = dict(self._items), self.choices[0]
-        for key, kind in self.open.items():
-            item = output[key] = {**output[key], "status": status}
-            if kind == "function_call":
-                item["arguments"] = choice.calls[key].arguments
-            elif kind == "message":
-                text = joined(choice.text[self._item_text[key] :])
-                item["content"] = [{"type": "output_text", "text": text, "annotations": []}]
-        return output
+    def _so_far(self, item: _Item, status: str) -> Json:
+        kind = self.open.get(item.index)
+        if kind == "function_call":
+            return {**item.latest, "status": status, "arguments": self._call(item).arguments}
+        if kind == "message":
+            return {**item.latest, "status": status, "content": [_part(each) for each in item.parts.values()]}
+        return item.latest
 
     def closing(self, capped: bool) -> list[Event]:
-        status = "incomplete" if capped else "completed"
-        output, events = self._output(status), []
-        for key, kind in self.open.items():
-            item = output[key]
-            place = {"item_id": item.get("id"), "output_index": list(output).index(key)}
-            if kind == "function_call":
-                done = "response.function_call_arguments.done"
-                events.append(self.event(done, **place, arguments=item["arguments"]))
-            elif kind == "message" and self._part_text < len(self.choices[0].text):
-                part = {"type": "output_text", "text": joined(self.choices[0].text[self._part_text :])}
-                where = {**place, "content_index": 0}
-                events.append(self.event("response.output_text.done", **where, text=part["text"], logprobs=[]))
-                events.append(self.event("response.content_part.done", **where, part=part | {"annotations": []}))
-            events.append(self.event("response.output_item.done", output_index=place["output_index"], item=item))
+        status, events = "incomplete" if capped else "completed", []
+        for item in (each for each in self._items if each.index in self.open):
+            done, place = self._so_far(item, status), {"item_id": item.latest.get("id"), "output_index": item.index}
+            if self.open[item.index] == "function_call":
+                events.append(self.event("response.function_call_arguments.done", **place, arguments=done["arguments"]))
+            for index, pieces in item.parts.items():
+                if (item.index, index) in self._unconfirmed:
+                    where = {**place, "content_index": index}
+                    events.append(self.event("response.output_text.done", **where, text=joined(pieces), logprobs=[]))
+                    events.append(self.event("response.content_part.done", **where, part=_part(pieces)))
+            events.append(self.event("response.output_item.done", output_index=item.index, item=done))
         details = {"reason": "max_output_tokens"} if capped else None
-        return [*events, self._terminal(status, output, incomplete_details=details)]
+        return [*events, self._terminal(status, status, incomplete_details=details)]
 
     def failure(self) -> Event:
-        error = {"code": "server_error", "message": FAULT}
-        return self._terminal("failed", self._output("incomplete"), error=error)
+        return self._terminal("failed", "incomplete", error={"code": "server_error", "message": FAULT})
 
-    def _terminal(self, status: str, output: dict[Hashable, Json], **members: Any) -> Event:
-        response = {**self.response, "status": status, "output": list(output.values()), **members}
+    def _terminal(self, status: str, of_open_items: str, **members: Any) -> Event:
+        output = [self._so_far(item, of_open_items) for item in self._items if item.latest]
+        response = {**self.response, "status": status, "output": output, **members}
         return self.event(f"response.{status}", response=response)
 
     def error_event(self) -> Event:
@@ -172,3 +182,7 @@ class OpenAIResponses(Dialect):
 
     def whole_reply(self) -> Json:
         return self.response
+
+
+def _part(pieces: list[str]) -> Json:
+    return {"type": "output_text", "text": joined(pieces), "annotations": []}

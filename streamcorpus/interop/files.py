@@ -61,7 +61,7 @@ def _document(data: bytes, name: str) -> list[Cassette | None]:
 
 def _json(data: bytes) -> object:
     if len(data) > limits.DOCUMENT_NODES:
-        syntax = re.sub(jsontext.STRING, b"", data)
+        syntax = re.sub(jsontext.STRING + b"?", b"", data)  # an unclosed string matches too, or is scanned again
         if syntax.count(b",") > limits.DOCUMENT_NODES:
             raise StreamcorpusError(f"more than the limit of {limits.DOCUMENT_NODES:,} JSON values")
     try:
@@ -155,5 +155,7 @@ def is_stream(cassette: Cassette) -> bool:
     if raw.looks_raw(body) or (dialects.for_url(cassette.request.url) and asks_for_stream(cassette.request)):
         return True
     # A reply that does not stream can look like a stream of one line.
-    several = framing.sniff(body[:64]) is not framing.Ndjson or b"\n" in body.strip()
-    return several and recognise(body) is not None
+    if framing.sniff(body[:64]) is framing.Ndjson:
+        first, _, rest = body.lstrip().partition(b"\n")
+        return bool(rest.strip()) and jsontext.parses(first)
+    return recognise(body) is not None

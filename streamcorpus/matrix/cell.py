@@ -25,7 +25,7 @@ class Run(Struct, frozen=True):
     inputs: str  # a digest of everything that shards must share
     shard: tuple[int, int]
     cells: int
-    arguments: tuple[str, ...]  # that find the same cassettes and labels again
+    arguments: tuple[str, ...]  # of a command that finds the same cassettes and labels again
     notes: tuple[str, ...]
 
 

@@ -105,14 +105,16 @@ class Matrix:
         with_text = {entry.dialect for entry, _ in pairs if entry.has_text}
         passed = [entry for entry, cell in pairs if cell.grade == "pass"]
         read = {entry.dialect for entry in passed if entry.has_text or entry.dialect not in with_text}
-        if pairs and not read:
+        # Asking for a control by its id is how a masked source is looked at.
+        inspecting = any(cell.id in self._selection.only for cell in controls)
+        if pairs and not read and not inspecting:
             failed = [cell for entry, cell in pairs if cell.grade != "pass"]
             cell = next((cell for cell in failed if cell.source.endswith("openai-chat/text")), failed[0])
             raise StreamcorpusError(
                 f"validator {spec.name} accepts no healthy stream, so nothing can be scored;"
                 f" on {cell.source}, it {cell.did}"
             )
-        foreign = set() if spec.settings.dialects else {entry.dialect for entry, _ in pairs} - read
+        foreign = set() if spec.settings.dialects or inspecting else {entry.dialect for entry, _ in pairs} - read
         masked = set()
         for entry, cell in pairs:
             if entry.dialect in foreign:

@@ -49,6 +49,7 @@ class Tally:
     def __init__(self) -> None:
         self.counts: defaultdict[FaultClass, Counter[tuple[str, Grade]]] = defaultdict(Counter)  # by ending
         self.examples: dict[tuple[FaultClass, Grade], Cell] = {}  # the smallest of each
+        self.midway: dict[tuple[FaultClass, Grade], Cell] = {}  # one that fails halfway through an answer
         self.strips: dict[tuple[str, str], Strip] = {}  # by validator and source
         self.flaky: list[Cell] = []
         self.unscored: Counter[str] = Counter()  # by reason
@@ -75,6 +76,8 @@ class Tally:
         if _order(cell) < _order(example):
             self.examples[kind, cell.grade] = cell
         if cell.grade in FINDINGS:
+            if "mid-delta" in cell.id and cell.evidence.lost:
+                self.midway.setdefault((kind, cell.grade), cell)
             # Many mutators show one missing check; a false alarm is about the one form that caused it.
             causes = {"missed": cell.evidence.reason, "masked": cell.source}
             key = cell.validator, cell.grade, causes.get(cell.grade, cell.mutator)

@@ -89,9 +89,11 @@ def mutable(exchanges: Iterable[Exchange]) -> tuple[list[Exchange], list[str]]:
     kept, left_out = [], dict[str, list[str]]()
     for exchange in exchanges:
         cassette, dialect = exchange.cassette, exchange.cassette.meta.dialect
+        with naming(exchange.path):
+            is_mutable = dialect and dialects.named(dialect).mutable
         if cassette.ending in UNFINISHED_RECORDINGS:
             left_out.setdefault(UNFINISHED_RECORDINGS[cassette.ending], []).append(exchange.name)
-        elif not dialect or not dialects.named(dialect).mutable:
+        elif not is_mutable:
             reason = f"{dialect} is for `check` only" if dialect else "no dialect recognises it"
             left_out.setdefault(reason, []).append(exchange.name)
         else:

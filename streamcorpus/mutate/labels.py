@@ -113,6 +113,10 @@ class Labels:
             return self._if_strict("undetectable", "an error follows an early finish reason")
         return self.reject("the provider reports an error before the answer is whole")
 
+    def failure_passed_over(self) -> Expectation:
+        """The provider reports an error, and then sends the rest of the answer."""
+        return self._if_strict("either", "the provider reports an error, and the stream goes on to its end")
+
     def sentinel_alone(self, kept: int, state: Dialect) -> Expectation:
         """The sentinel follows some frames, with no finish reason."""
         if self.finishes_early(kept):

@@ -42,7 +42,7 @@ def parse(values: list[str]) -> list[Upstream]:
     upstreams = [_parse(value) for value in values]
     taken = [sdk for upstream in upstreams for sdk in upstream.sdks]
     if twice := {sdk for sdk in taken if taken.count(sdk) > 1}:
-        raise StreamcorpusError(f"--upstream names {twice.pop()} twice; an SDK has one base URL")
+        raise StreamcorpusError(f"two upstreams are for the {twice.pop()} SDK; say which is whose with SDK=URL")
     bare = next((upstream for upstream in upstreams if not upstream.sdks), None)
     rest = tuple(sdk for sdk in _PROXIED if sdk not in taken)
     return [upstream._replace(sdks=rest) if upstream is bare else upstream for upstream in upstreams]
@@ -63,4 +63,8 @@ def _parse(value: str) -> Upstream:
         valid = False
     if not valid:
         raise StreamcorpusError(f"--upstream takes an http:// or https:// URL, or one of {', '.join(NAMED)}")
-    return Upstream(url, (sdk,) if sdk else ())
+    # One provider must not be sent another's key. With a path, the URL may be its OpenAI-compatible API.
+    owners = [name for name, usual in NAMED.items() if usual == f"https://{parts.hostname}"]
+    if owners and parts.path.strip("/"):
+        owners.append("openai")
+    return Upstream(url, (sdk,) if sdk else tuple(dict.fromkeys(owners)))

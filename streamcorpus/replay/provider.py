@@ -47,6 +47,8 @@ class Provider:
     def __call__(self, connection: Connection, request: Request) -> None:
         try:
             connection.send(self._answer(request), self._speed)
+        except RecursionError:
+            connection.send(wire.refusal(400, "the request's JSON is nested too deeply"))
         except StreamcorpusError as miss:
             self.misses.append(str(miss))
             self._on_miss(str(miss))

@@ -35,7 +35,11 @@ def _data(summary: Summary) -> Json:
     ]
     classes = []
     for kind in tally.counts:
-        examples = {grade: _example(summary, cell) for grade in GRADES if (cell := tally.examples.get((kind, grade)))}
+        examples: Json = {}
+        for grade in GRADES:
+            cells = {cell.id: cell for each in (tally.midway, tally.examples) if (cell := each.get((kind, grade)))}
+            if cells:
+                examples[grade] = [_example(summary, cell) for cell in cells.values()]
         names = dict(zip(("validator", "dialect", "mutator"), kind, strict=True))
         classes.append({**names, "grades": tally.grades([kind]), "examples": examples})
     strips = [

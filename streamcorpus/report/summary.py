@@ -75,7 +75,7 @@ class Summary:
 
     def command(self, cell: Cell) -> str:
         arguments = [*self.run.arguments, "-v", cell.validator, "--only", cell.id]
-        return printable(shlex.join(["streamcorpus", "matrix", *arguments]))
+        return printable(shlex.join(["streamcorpus", *arguments]))
 
     def details(self, cell: Cell) -> dict[str, str]:
         """The lines that explain a failing cell, by label."""

@@ -25,6 +25,13 @@ wrapper can repair. Reporting a token cap or a failed status in that field count
 
 | Validator | Version | Broken variants | Passed | Accepted, shown in a field | Accepted as natural | Crashed |
 |---|---|---|---|---|---|---|"""
+LEGAL = """Each dialect's own SDK (openai, anthropic, google-genai, ollama, cohere, botocore) was given
+the {total:,} `accept` variants of the shipped cassettes, leaving out the long one. It read the right
+text from all but those below, which are legal by the SSE standard, or for Ollama by JSON's, and
+passed by none. botocore does not offer gzip, and no Python SDK streams `gemini-array`.
+
+| Mutator | Dialects (variants) |
+|---|---|"""
 
 
 def cells(name):
@@ -53,13 +60,9 @@ def main():
         for kind in (*titles, *FINDINGS[1:]):
             if mutators := dict.fromkeys(cell["mutator"] for cell in results if fate(cell) == kind):
                 details.append(f"- {titles.get(kind, kind.replace('_', ' ').capitalize())}: {', '.join(mutators)}.")
-    unread, kinds = unread_by_sdks()
-    legal = f"Of {kinds} kinds of `accept` variant (a mutator and a site) in the shipped cassettes, "
-    if unread:
-        legal += "these are legal by the SSE standard and read with the right text by no vendor's SDK:\n\n"
-        legal += "\n".join(f"- `{kind}`" for kind in unread)
-    else:
-        legal += "each is read with the right text by at least one vendor's SDK."
+    unread, total = unread_by_sdks()
+    rows = [f"| {name} | {', '.join(f'{d} ({n})' for d, n in found.items())} |" for name, found in unread.items()]
+    legal = "\n".join([LEGAL.format(total=total), *rows])
     text = "\n".join([INTRODUCTION, *table, "\n## By fault class", *details, "\n## Legal variants\n", legal, ""])
     (ROOT / "docs" / "sdk-scores.md").write_text(text, encoding="utf-8")
 

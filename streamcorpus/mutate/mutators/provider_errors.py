@@ -24,7 +24,7 @@ def instead(source: Source, body: bytes, content_type: str | None = None) -> Bui
 
 @mutator(
     "error-event",
-    expects="`reject` before the finish reason, `either` after it",
+    expects="`reject` before the finish reason, `either` after it; if the rest follows, `reject` only with `--strict`",
     fix="Check every event for the provider's error shape, and raise, even if the sentinel follows.",
 )
 def error_event(source: Source) -> Iterator[Damage]:
@@ -40,7 +40,7 @@ def error_event(source: Source) -> Iterator[Damage]:
             yield Damage(name, source.expect.failure(kept), source.end_with(kept, *frames), source.offset(kept))
     for site, kept in source.boundaries(1, source.expect.finish, few=True):
         build = source.splice(kept, kept, error, renumber=True)
-        yield Damage(f"{site}:then-the-rest", source.expect.failure(kept), build, source.offset(kept))
+        yield Damage(f"{site}:then-the-rest", source.expect.failure_passed_over(), build, source.offset(kept))
 
 
 @mutator(

@@ -44,8 +44,8 @@ function exampleView(row, grade, example) {
 function select(button, row, validator, cell) {
   for (const other of map.querySelectorAll("button")) other.setAttribute("aria-pressed", other === button);
   const examples = data.grades.flatMap((grade) => {
-    const example = cell.classes.map((each) => each.examples[grade]).find(Boolean);
-    return example ? [exampleView(row, grade, example)] : [];
+    const found = cell.classes.map((each) => each.examples[grade]).find(Boolean) || [];
+    return found.map((example) => exampleView(row, grade, example));
   });
   document.getElementById("detail").replaceChildren(
     element("h3", {}, `${validator} × ${row.name}`), element("p", {class: "quiet"}, row.summary || ""), ...examples);
