@@ -14,6 +14,7 @@ from streamcorpus.cassette.file import naming
 from streamcorpus.cassette.request import model_of, without_prompts
 from streamcorpus.cassette.secrets import Masker
 from streamcorpus.dialects.outline import Outline
+from streamcorpus.dialects.profiles import profile_for
 from streamcorpus.dialects.reader import Reader, recognise
 from streamcorpus.framing import EventStream
 from streamcorpus.framing.base import DAMAGED
@@ -80,19 +81,22 @@ class Redactor:
         return chunks if masked == data else _divide(masked, chunks)
 
     def finish(self, cassette: Cassette) -> Cassette:
-        """Mask what the model spelled out over several deltas, and list all that was redacted."""
-        body, chunks = cassette.body, cassette.chunks
-        dialect = recognise(body, cassette.request.url)
-        if dialect:
+        """Mask what the model spelled out over several deltas, and complete the metadata."""
+        body, chunks, url = cassette.body, cassette.chunks, cassette.request.url
+        meta = replace(cassette.meta, fingerprints=())
+        if dialect := recognise(body, url):
             reader = Reader(dialect.name)
             reader.feed(body)
             reader.close()
-            texts = ["".join(s[2]) for choice in reader.answer.choices.values() for s in choice.strands()]
+            answer = reader.answer
+            texts = ["".join(pieces) for choice in answer.choices.values() for _, _, pieces in choice.strands()]
             for text in texts:
                 self.masker.recall(cassette.meta.fingerprints[:64], text)
             if any(self.masker.text(text) != text for text in texts):
                 chunks = _divide(self._respell(Outline(body, dialect)), chunks)
-        meta = replace(cassette.meta, dialect=cassette.meta.dialect or (dialect and dialect.name), fingerprints=())
+            model = meta.model or (answer.model if isinstance(answer.model, str) else None)
+            profile = meta.profile or profile_for(url, answer.model, dialect.name)
+            meta = replace(meta, dialect=meta.dialect or dialect.name, model=model, profile=profile)
         redacted = tuple(sorted({*cassette.redacted, *self.masker.found}))
         return Cassette(meta, cassette.request, replace(cassette.response, chunks=chunks), redacted)
 

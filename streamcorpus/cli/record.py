@@ -1,5 +1,6 @@
 """`record` and `recover`."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -74,7 +75,9 @@ def record_command(upstreams: tuple[str, ...], output: Path, port: int, host: st
     options = tape.Options(**{name: given[name] for name in tape.Options.__struct_fields__})
     deck = tape.Deck(output, settings, options, context.say)
     network = Network(port, host, given["allow_host"], given["ca_file"], given["idle_timeout"])
-    sys.setswitchinterval(0.0001)  # or a cassette that is being sealed holds up live streams for 5 ms at a time
+    # Sealing a cassette in another thread, or searching the modules for garbage, would hold up live streams.
+    sys.setswitchinterval(0.0001)
+    gc.freeze()
     with Proxy(targets, deck, network) as proxy:
         status = running.run(proxy.origins, proxy.environment)
     if deck.failures:

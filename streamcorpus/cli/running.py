@@ -5,6 +5,7 @@ import signal
 import subprocess
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 
 import click
 
@@ -48,6 +49,8 @@ def run(origins: list[str], environment: Mapping[str, str]) -> int | None:
         try:
             status = child.wait()
         except KeyboardInterrupt:
+            with suppress(subprocess.TimeoutExpired):  # Ctrl-C has reached it too
+                child.wait(1)
             child.terminate()
         else:
             return 128 - status if status < 0 else status

@@ -15,7 +15,6 @@ from streamcorpus.framing.base import BARE, DAMAGED, DONE, END, Event
 from streamcorpus.model import Json
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
-FINISH_CLASSES = ("stop", "tool_call", "length", "filtered", "refusal", "paused", "error", "unknown")
 FAULT = "The server had an error while generating the answer."
 
 

@@ -10,7 +10,7 @@ from streamcorpus.cassette import file
 from streamcorpus.cassette.redactor import redacted
 from streamcorpus.errors import StreamcorpusError
 from streamcorpus.interop import export
-from streamcorpus.interop.files import Search
+from streamcorpus.interop.files import Search, is_stream
 from streamcorpus.model import Exchange
 from streamcorpus.settings import Settings
 
@@ -71,7 +71,7 @@ def to_format(search: Search, settings: Settings, folder: Path, form: str, force
         if not cassettes:
             continue
         if form == "raw":
-            suffix, data = export.raw_suffix(cassettes[0]), cassettes[0].body
+            suffix, data = export.raw_suffix(cassettes[0]) if is_stream(cassettes[0]) else ".body", cassettes[0].body
         else:
             suffix, data = (
                 (".har", export.to_har(cassettes)) if form == "har" else (".yaml", export.to_vcrpy(cassettes))

@@ -20,7 +20,7 @@ from streamcorpus.mutate.variant import CONTROL
 from streamcorpus.settings import Configuration
 from streamcorpus.validators.spec import Spec
 
-CONTROL_SECONDS = 30.0  # the first cell also pays for lazy imports
+CONTROL_SECONDS = 20.0  # the first cell also pays for lazy imports
 LEAST_SECONDS = 5.0
 _JOB_SECONDS = 0.2
 _JOB_CELLS = 2000
@@ -80,8 +80,9 @@ class Matrix:
         if not entries:
             self.notes.append(f"{spec.name} is not scored: no stream is in {' or '.join(declared)}")
         healthy = [entry for entry in entries if entry.is_control]
-        jobs = (Job([Segment(entry.exchange, CONTROL)], given or CONTROL_SECONDS, False) for entry in healthy)
-        results = list(_in_order(pool, jobs))
+        spare = healthy[:1] * (pool.width - len(healthy))  # so that idle workers get their lazy imports done too
+        jobs = (Job([Segment(entry.exchange, CONTROL)], given or CONTROL_SECONDS, False) for entry in healthy + spare)
+        results = list(_in_order(pool, jobs))[: len(healthy)]
         controls = [cells[0] for cells, _ in results]
         entries = self._readable(spec, entries, healthy, controls)
         self.total -= size(planned) - size(entries)

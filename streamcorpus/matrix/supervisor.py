@@ -20,6 +20,7 @@ from streamcorpus.visible import printable
 SLOW_FAILURES_PER_CLASS = 2
 SLOW_FAILURES = 6
 DEATHS_PER_CLASS = 25
+DEATHS = 100
 
 
 class Supervisor:
@@ -83,7 +84,7 @@ class Supervisor:
         self._failures.update([(kind, slow), (EVERY_CLASS, slow)])
         if self._failures[kind, slow] >= (SLOW_FAILURES_PER_CLASS if slow else DEATHS_PER_CLASS):
             self._skipped.add(kind)
-        if self._failures[EVERY_CLASS, True] >= SLOW_FAILURES:
+        if self._failures[EVERY_CLASS, slow] >= (SLOW_FAILURES if slow else DEATHS):
             self._skipped.add(EVERY_CLASS)
 
     def cancel(self) -> None:

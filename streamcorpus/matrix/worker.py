@@ -9,7 +9,6 @@ import os
 import sys
 import threading
 import time
-from itertools import count
 from multiprocessing.connection import Connection
 
 import msgspec
@@ -121,14 +120,15 @@ def main() -> None:
     threading.Thread(target=_die_with, args=(os.getppid(), mark), daemon=True).start()
     try:
         setup, results = channel.recv()
+        gc.disable()  # importing an SDK makes a great many objects, and no garbage
         examiner = Examiner(setup)
+        gc.freeze()
+        gc.enable()
         channel.send(None)
-        for number in count():
+        while True:
             job, skipped = channel.recv()
             examiner.run(job, skipped, results)
             channel.send(None)
-            if not number:
-                gc.freeze()  # an SDK's modules are most of the heap, and need not be searched again and again
     except StreamcorpusError as error:
         channel.send(str(error))
     except (EOFError, BrokenPipeError):

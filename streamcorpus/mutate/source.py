@@ -9,7 +9,6 @@ from streamcorpus import dialects, jsontext
 from streamcorpus.cassette.request import asks_for_json
 from streamcorpus.dialects.base import Dialect
 from streamcorpus.dialects.outline import Frame, Outline, Strand
-from streamcorpus.dialects.profiles import profile_for
 from streamcorpus.framing import Sse
 from streamcorpus.framing.base import BOM, Event
 from streamcorpus.model import Ending, Exchange, Json, Profile, Response
@@ -21,7 +20,7 @@ _SEQUENCE = re.compile(rb'("sequence_number"\s*:\s*)(\d+)')
 
 
 class Source(Outline):
-    """The cassette must have been through the redactor, which also names its dialect."""
+    """The cassette must have been through the redactor, which also names its dialect and profile."""
 
     def __init__(self, exchange: Exchange, exhaustive: bool = False, strict: bool = False) -> None:
         cassette, meta = exchange.cassette, exchange.cassette.meta
@@ -46,8 +45,7 @@ class Source(Outline):
 
     def _profile_in_use(self) -> Profile | None:
         """The declared profile, if this stream does lack that signal."""
-        cassette, answer = self.cassette, self.answer
-        profile = cassette.meta.profile or profile_for(cassette.request.url, answer.model, answer.name)
+        profile, answer = self.cassette.meta.profile, self.answer
         return None if (answer.terminal if profile == "no-sentinel" else answer.finished) else profile
 
     @cached_property

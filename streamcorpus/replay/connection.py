@@ -21,7 +21,7 @@ class Connection(asyncio.Protocol):
         self._handler, self._connections = handler, connections
         self._parser = httptools.HttpRequestParser(self)
         self._keep_alive = True
-        self._playing: asyncio.Task[None] | None = None
+        self._playing: asyncio.Task[None] | None = None  # the loop itself holds a task only weakly
         self.gone = False
         self.on_gone: Callable[[], None] | None = None
         self.on_pressure: Callable[[bool], None] | None = None  # told when the client falls behind, and catches up

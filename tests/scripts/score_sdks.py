@@ -15,12 +15,12 @@ from tests.streams import ROOT
 INTRODUCTION = """# How today's SDKs score
 
 `python -m tests.scripts.score_sdks` writes this page from `streamcorpus matrix` on the shipped
-cassettes. Each SDK is used as its README shows, with no check added. The counts are of variants, most
-of which are cuts, so they are not rates of failure in production.
+cassettes. Each SDK is used as its README shows, with retries off and no check added. The counts are of
+variants, most of which are cuts, so they are not rates of failure in production.
 
 An SDK that accepts a broken stream often still shows the fault in a field, by leaving the finish
-reason empty. The table counts that apart from the cases where it reports a natural finish, which no
-wrapper can repair. Reporting a token cap or a failed status in that field counts as a pass.
+reason empty. The table counts that apart from the cases where it reports a natural finish, so that
+checking the field does not help. Reporting a token cap or a failed status there counts as a pass.
 [Test your client](test-your-client.md) has wrappers for openai and anthropic that miss nothing.
 
 | Validator | Version | Broken variants | Passed | Accepted, shown in a field | Accepted as natural | Crashed |
