@@ -52,8 +52,7 @@ def run(folder, options):
             )
         for number in range(20 * scale):
             _stream(folder / f"cells{scale}" / f"c{number}.jsonl.zst", 4400)
-        _stream(folder / f"marked{scale}.jsonl.zst", 235 * 200 * scale)
-        (folder / f"test_marked{scale}.py").write_text(MARKED.format(name=f"marked{scale}.jsonl.zst"))
+        (folder / f"test_marked{scale}.py").write_text(MARKED.format(name=f"cells{scale}"))
     yield from _commands(folder, "2 and 20 MB stream", lambda scale: f"stream{scale}.jsonl.zst")
     yield from _commands(folder, "1,000 and 10,000 cassettes", lambda scale: f"many{scale}")
 
@@ -83,7 +82,7 @@ def run(folder, options):
         "-p",
         "streamcorpus.pytest_plugin",
     )
-    yield _compared("pytest marker, 200 and 2,000 cuts", lambda n: [*pytest, "-q", f"test_marked{n}.py"], folder)
+    yield _compared("pytest marker, 440 and 4,400 tests", lambda n: [*pytest, "-q", f"test_marked{n}.py"], folder)
 
     lines = [pieces(b"".join(chat(["x" * ((4 << 20) * scale // 10)])), 64) for scale in (1, 10)]
     paths = [folder / f"stream{scale}.jsonl.zst" for scale in (1, 10)]
