@@ -39,6 +39,17 @@ def entry(variant: Variant) -> Json:
     }
 
 
+def _write_one(variant: Variant, folder: Path, form: str, force: bool) -> Json:
+    """Returns its whole line of the manifest."""
+    cassette = variant.cassette()
+    suffix = {"cassette": file.SUFFIX, "vcrpy": ".yaml"}.get(form) or export.raw_suffix(cassette)
+    site = variant.id.removeprefix(f"{variant.source.origin}:{variant.mutator}:").replace(":", ".")
+    path = export.output_path(folder, f"{variant.source.origin}/{variant.mutator}/{site}", suffix)
+    file.write(path, _WRITERS[form](cassette), force)
+    sent = {"status": cassette.status, "headers": cassette.response.headers}
+    return {**entry(variant), "file": path.relative_to(folder).as_posix(), **sent}
+
+
 def write(variants: Iterable[Variant], folder: Path, form: str, force: bool) -> tuple[int, Counter[str]]:
     """Returns how many were written, and how many of each ending the format cannot represent."""
     manifest, readme = folder / "manifest.jsonl", folder / "README.md"
@@ -53,13 +64,7 @@ def write(variants: Iterable[Variant], folder: Path, form: str, force: bool) -> 
                 if form == "vcrpy" and variant.ending not in QUIET_ENDINGS:
                     refused[variant.ending] += 1
                     continue
-                cassette = variant.cassette()
-                suffix = {"cassette": file.SUFFIX, "vcrpy": ".yaml"}.get(form) or export.raw_suffix(cassette)
-                site = variant.id.removeprefix(f"{variant.source.origin}:{variant.mutator}:").replace(":", ".")
-                path = export.output_path(folder, f"{variant.source.origin}/{variant.mutator}/{site}", suffix)
-                file.write(path, _WRITERS[form](cassette), force)
-                sent = {"status": cassette.status, "headers": cassette.response.headers}
-                lines.write(jsontext.line({**entry(variant), "file": path.relative_to(folder).as_posix(), **sent}))
+                lines.write(jsontext.line(_write_one(variant, folder, form, force)))
                 written += 1
         if written:
             os.replace(scratch, manifest)

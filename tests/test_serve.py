@@ -104,8 +104,8 @@ def test_any_variant_can_be_asked_for_by_id(cli):
 
 
 def test_a_recorded_header_stays_one_header():
-    head = wire.encode(Response(200, {"a": "x\r\nset-cookie: y\u2028", "b\r\nc": "z", "Content-Length": "1"})).head
-    assert head.split(b"\r\n")[1:-2] == [b"a: x  set-cookie: y ", b"transfer-encoding: chunked"]
+    sent = wire.encode(Response(200, {"a": "x\r\nset-cookie: y\u2028", "b\r\nc": "z", "Content-Length": "1"})).data
+    assert sent.split(b"\r\n")[1:-4] == [b"a: x  set-cookie: y ", b"transfer-encoding: chunked"]
 
 
 def test_record_once(cli, slot):

@@ -105,11 +105,11 @@ def _checksum(cassette: Cassette) -> int:
 
 
 def encode(cassette: Cassette, checksum: bool) -> bytes:
-    response, body = cassette.response, cassette.body
-    end = _End(response.ending, len(body), sha256(body).hexdigest(), cassette.redacted)
+    response = cassette.response
+    end = _End(response.ending, sum(map(len, response.chunks)), sha256(response.body).hexdigest(), cassette.redacted)
     end.crc32 = _checksum(cassette) if checksum else None
     start = header_line(cassette.meta, cassette.request) + head_line(response)
-    return start + chunk_lines(response.chunks, response.times) + jsontext.line(end)
+    return b"".join([start, chunk_lines(response.chunks, response.times), jsontext.line(end)])
 
 
 def decode(data: bytes, unsealed: bool = False) -> Cassette:

@@ -107,8 +107,7 @@ class Redactor:
             masked, ends = self.masker.text("".join(pieces)), accumulate(map(len, pieces), initial=0)
             new = {f.index: masked[a:b] for f, (a, b) in zip(carriers, pairwise(ends), strict=True)}
             for index, data in outline.respell(strand, new, keys=["token"]).items():
-                frame = outline.frames[index]
-                frame.raw, frame.event = outline.rewrite(frame, data), (frame.event[0], data)
+                outline.set_payload(outline.frames[index], data)
                 self.masker.found.add("secrets across deltas")
         return b"".join(frame.raw for frame in outline.frames) + outline.tail
 

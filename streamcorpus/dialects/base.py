@@ -4,7 +4,7 @@ A dialect reports facts and judges nothing: the contract and the mutators each d
 conclusions from them. Reading never raises, whatever the bytes.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar
 
@@ -66,7 +66,7 @@ class Dialect:
     def take_trailer(self, name: str, payload: Json) -> None:
         """Note an event after the terminal one. It can no longer change the answer."""
 
-    def read(self, events: list[Event]) -> None:
+    def read(self, events: Iterable[Event]) -> None:
         loads, take = jsontext.loads, self.take
         for name, data in events:
             if name in _ASIDES or (self.terminal and self.has_sentinel):

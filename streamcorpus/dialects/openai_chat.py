@@ -1,6 +1,6 @@
 """OpenAI chat completions, the servers that copy them, and legacy completions."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import msgspec
@@ -66,7 +66,7 @@ class OpenAIChat(Dialect):
             return True
         return bool(jsontext.pluck(payload, "choices.0.delta"))
 
-    def read(self, events: list[Event]) -> None:
+    def read(self, events: Iterable[Event]) -> None:
         """Ordinary chunks decode straight into structs. Any other event goes round by `take`."""
         for event in events:
             if event[0] or self.terminal or not self.started:

@@ -1,6 +1,7 @@
 """A stream as a list of frames, each with its place, its role and the content that it carries."""
 
 import re
+import sys
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Literal, NamedTuple
 
@@ -27,8 +28,11 @@ class Strand(NamedTuple):
 class Frame(Struct, gc=False):
     index: int
     raw: bytes
-    event: Event
     start: int
+    name: str  # of its event
+    holder: bytes  # holds the payload: `raw` itself where it can, so that a long stream is not kept twice
+    data_start: int
+    data_size: int
     role: Role
     pieces: dict[Strand, str]
     names_call: bool  # it is the first to give a tool call's name
@@ -37,7 +41,11 @@ class Frame(Struct, gc=False):
 
     @property
     def data(self) -> bytes:
-        return self.event[1]
+        return self.holder[self.data_start : self.data_start + self.data_size]
+
+    @property
+    def event(self) -> Event:
+        return self.name, self.data
 
     @property
     def end(self) -> int:
@@ -57,6 +65,7 @@ class Outline:
         first_break = re.search(rb"\r\n|\n|\r", body)
         self.newline = first_break[0] if first_break else b"\n"
         self._counts: dict[Strand, int] = {}
+        self._shared: dict[tuple[int, str, Hashable], Strand] = {}  # so that frames do not each keep a copy
         start = 0
         for raw, events in self.framing.split(body):
             if len(self.frames) == limits.PIECES:
@@ -75,8 +84,11 @@ class Outline:
         pieces = {}
         for index, choice in answer.choices.items():
             for kind, call, parts in choice.strands():
-                if parts and len(parts) > (count := self._counts.get(strand := Strand(index, kind, call), 0)):
-                    pieces[strand], self._counts[strand] = "".join(parts[count:]), len(parts)
+                if parts:
+                    key = index, kind, call
+                    strand = self._shared.get(key) or self._shared.setdefault(key, Strand(*key))
+                    if len(parts) > (count := self._counts.get(strand, 0)):
+                        pieces[strand], self._counts[strand] = "".join(parts[count:]), len(parts)
         now_named, now_finishes = self._progress()
         role: Role
         if was_over and not pieces:
@@ -97,7 +109,9 @@ class Outline:
             role = "start"
         else:
             role = "usage" if answer.usage is not usage else "other"
-        place = len(self.frames), raw, events[-1], start
+        name, data = events[-1]
+        holder, at = (raw, at) if (at := raw.find(data)) >= 0 else (data, 0)
+        place = len(self.frames), raw, start, sys.intern(name), holder, at, len(data)
         return Frame(*place, role, pieces, now_named > named, answer.finished, answer.terminal)
 
     def _progress(self) -> tuple[int, int]:
@@ -118,6 +132,10 @@ class Outline:
     def rewrite(self, frame: Frame, data: bytes) -> bytes:
         """A frame's bytes with another payload."""
         return frame.raw if data == frame.data else self.framing.rewrite(frame.raw, frame.event, data, self.newline)
+
+    def set_payload(self, frame: Frame, data: bytes) -> None:
+        frame.raw = self.rewrite(frame, data)
+        frame.holder, frame.data_start, frame.data_size = data, 0, len(data)
 
     def respell(self, strand: Strand, pieces: Mapping[int, str], keys: Iterable[str] = ()) -> dict[int, bytes]:
         """New payloads, by frame, for new pieces of one strand. Snapshots of the strand follow suit."""

@@ -5,6 +5,7 @@ report failures in both ways, so both are passed on.
 """
 
 from collections.abc import Iterator
+from io import BytesIO
 
 from streamcorpus.framing.base import BARE, Event, Framing
 
@@ -51,11 +52,12 @@ class Sse(Framing):
     @classmethod
     def pieces(cls, body: bytes) -> Iterator[bytes]:
         start = end = 0
-        for line in body.splitlines(keepends=True):  # bytes split at CR, LF and CRLF alone
-            end += len(line)
-            if line[0] in b"\r\n":
-                yield body[start:end]
-                start = end
+        for run in BytesIO(body):  # up to each LF, without a copy of the whole body
+            for line in run.splitlines(keepends=True):  # bytes split at CR, LF and CRLF alone
+                end += len(line)
+                if line[0] in b"\r\n":
+                    yield body[start:end]
+                    start = end
         if start < end:
             yield body[start:]
 

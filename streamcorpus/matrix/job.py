@@ -1,12 +1,13 @@
 """Work for a worker: cassettes and recipes, never expanded variants."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from zlib import crc32
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from streamcorpus.model import Exchange
+from streamcorpus.model import Cassette, Exchange, Request, Response
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
 from streamcorpus.mutate.source import Source
@@ -44,6 +45,15 @@ class Job(Struct, frozen=True):
     patient: bool  # a mutator's own patience is added to the deadline
 
 
+def abridged(job: Job, before: Job | None) -> Job:
+    """The job without the response that an Expander still holds from the job before."""
+    if not before or (last := before.segments[-1]).id:
+        return job
+    held = list(takewhile(lambda each: each.exchange.name == last.exchange.name and not each.id, job.segments))
+    stub = replace(last.exchange, cassette=Cassette(last.exchange.cassette.meta, Request(), Response()))
+    return replace(job, segments=[*(replace(each, exchange=stub) for each in held), *job.segments[len(held) :]])
+
+
 def in_shard(source: Source, mutator: str, selection: Selection, shard: tuple[int, int]) -> Iterator[Variant]:
     """Shards deal out each mutator's variants in turn, so they get work of the same kind and size."""
     first = (crc32(f"{source.name}:{mutator}".encode()) + shard[0]) % shard[1]
@@ -63,7 +73,8 @@ class Expander:
         if segment.id:
             return iter([catalogue.find([segment.exchange], segment.id, selection.strict)])
         if self._source is None or self._source.name != segment.exchange.name:
-            self._source, self._place = selection.source(segment.exchange), None
+            self._source = self._place = None
+            self._source = selection.source(segment.exchange)
         if segment.mutator == CONTROL:  # every shard needs every control
             return iter([self._source.whole])
         if self._place and self._place[0] == segment.mutator and self._place[1] <= segment.start:

@@ -16,7 +16,7 @@ from streamcorpus import limits, system
 from streamcorpus.errors import StreamcorpusError
 from streamcorpus.matrix import strays
 from streamcorpus.matrix.cell import Cell, Grade
-from streamcorpus.matrix.job import Job, Setup
+from streamcorpus.matrix.job import Job, Setup, abridged
 from streamcorpus.validators.programs import output_since, output_size
 
 START_SECONDS = 120
@@ -43,7 +43,7 @@ class Process:
             self._child = system.spawn_group(command, theirs, *files, os.environ | {strays.MARK: self._mark})
         self._channel = Connection(ours.detach())
         self._channel.send((setup, self._results.fileno()))
-        self._ready = False
+        self._last: Job | None = None
 
     def run(
         self, job: Job, skipped: set[tuple[str, str]], deadline: Callable[[int], float]
@@ -52,15 +52,14 @@ class Process:
 
         `deadline` gives the seconds for a cell from its position in the job.
         """
-        if not self._ready:
-            if failure := self._watch([], lambda _: START_SECONDS):
-                raise StreamcorpusError(f"validator {self._setup.spec.name}: while starting, it {failure.did}")
-            self._ready = True
+        if not self._last and (failure := self._watch([], lambda _: START_SECONDS)):
+            raise StreamcorpusError(f"validator {self._setup.spec.name}: while starting, it {failure.did}")
         cells: list[Cell] = []
         started = time.monotonic()
         self._results.truncate(0)
         with suppress(OSError):
-            self._channel.send((job, skipped))
+            self._channel.send((abridged(job, self._last), skipped))
+        self._last = job
         return cells, self._watch(cells, deadline), time.monotonic() - started
 
     def _watch(self, cells: list[Cell], deadline: Callable[[int], float]) -> Failure | None:

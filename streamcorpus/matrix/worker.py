@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
-from streamcorpus import dialects, project, system
+from streamcorpus import dialects, limits, project, system
 from streamcorpus.errors import StreamcorpusError
 from streamcorpus.matrix import grading, strays
 from streamcorpus.matrix.cell import FINDINGS, Cell
@@ -55,6 +55,8 @@ class Examiner:
                 else:
                     cell = self._examine(variant, first=position == 0)
                 os.write(results, encode(cell) + b"\n")
+                if variant.source.offset(len(variant.source.frames)) > limits.MIB:
+                    gc.collect(1)  # a kept exception holds the variant's bytes, which the collector does not weigh
 
     def _examine(self, variant: Variant, first: bool) -> Cell:
         only = bool(self._setup.selection.only)

@@ -179,7 +179,7 @@ class Source(Outline):
     def state(self, kept: int) -> Dialect:
         """What the dialect has read after some frames. It is good until the next call."""
         read, state = self._state if self._state[0] <= kept else (0, self.dialect())
-        state.read([frame.event for frame in self.frames[read:kept]])
+        state.read(frame.event for frame in self.frames[read:kept])
         self._state = kept, state
         return state
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from itertools import pairwise
 from typing import cast
 
 import httptools
@@ -119,14 +120,14 @@ class Connection(asyncio.Protocol):
     async def _play(self, response: Wire, times: list[float], speed: float) -> None:
         clock = asyncio.get_running_loop().time
         start = clock()
-        self.write(response.head)
-        for piece, time in zip(response.pieces, times, strict=True):
+        data, ends = response.data, response.ends
+        self.write(data[: ends[0]])
+        for (before, after), time in zip(pairwise(ends), times, strict=True):
             await asyncio.sleep(start + time / speed - clock())
             if self.gone:
                 return
-            self.write(piece)
-        if response.chunked and response.ending == "clean":
-            self.write(wire.LAST_CHUNK)
+            self.write(data[before:after])
+        self.write(data[ends[-1] :])
         self.end(response.ending, response.pulse)
 
     def end(self, ending: WireEnding, pulse: bytes = b"") -> None:

@@ -6,16 +6,19 @@ from streamcorpus.replay import wire
 from streamcorpus.replay.connection import Connection
 from streamcorpus.replay.server import Server
 
+_IDLE = wire.refusal(404, "no variant is being tested right now")
+
 
 class Slot:
     """The address stays the same from variant to variant, so a client can be built once and reused."""
 
     def __init__(self, server: Server) -> None:
         self.requests: list[Request] = []
-        self._wire = wire.refusal(404, "no variant is being tested right now")
+        self._wire = _IDLE
         self.origin = server.listen(self._answer)
 
     def load(self, response: Response) -> None:
+        self._wire = _IDLE  # frees the last variant before the next is encoded
         self._wire, self.requests = wire.encode(response), []
 
     def _answer(self, connection: Connection, request: Request) -> None:

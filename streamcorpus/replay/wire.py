@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 from http import HTTPStatus
+from io import BytesIO
+from itertools import accumulate, chain, islice
 from typing import NamedTuple
 
 from streamcorpus import jsontext
@@ -20,13 +22,11 @@ REPLAYED_AS |= {"unknown": "clean", "client_left": "fin", "capped": "fin", "inte
 
 
 class Wire(NamedTuple):
-    head: bytes
-    pieces: list[bytes]
+    data: bytes  # all of it, for one write
+    ends: list[int]  # in `data`: of the head, then of each chunk
     ending: WireEnding
-    chunked: bool
     pulse: bytes
     times: list[float] | None
-    data: bytes  # all of it, for one write
 
 
 def head(status: int, headers: Iterable[tuple[str, str]]) -> bytes:
@@ -43,19 +43,23 @@ def encode(response: Response) -> Wire:
     ending = REPLAYED_AS[response.ending]
     headers = [(name, value) for name, value in response.headers.items() if name.lower() not in _OURS]
     chunked = ending not in ("close", "short") and response.status not in NO_BODY
-    pieces = response.chunks
+    chunks = response.chunks
+    pieces: Iterable[bytes] = chunks
     if chunked:
         headers.append(("transfer-encoding", "chunked"))
-        pieces = [b"%x\r\n%s\r\n" % (len(data), data) if data else b"" for data in pieces]
-        if response.owed and pieces:
-            pieces[-1] = b"%x\r\n%s" % (len(response.chunks[-1]) + response.owed, response.chunks[-1])
+        pieces = (b"%x\r\n%s\r\n" % (len(data), data) if data else b"" for data in chunks)
+        if response.owed and chunks:
+            unfinished = b"%x\r\n%s" % (len(chunks[-1]) + response.owed, chunks[-1])
+            pieces = chain(islice(pieces, len(chunks) - 1), [unfinished])
     elif ending == "short":
-        headers.append(("content-length", str(sum(map(len, pieces)) + 64)))
+        headers.append(("content-length", str(sum(map(len, chunks)) + 64)))
     elif ending == "close":
         headers.append(("connection", "close"))
-    start = head(response.status, headers)
-    data = b"".join([start, *pieces, LAST_CHUNK if chunked and ending == "clean" else b""])
-    return Wire(start, pieces, ending, chunked, response.pulse and chunk(response.pulse), response.times, data)
+    sent = BytesIO()
+    ends = list(accumulate(map(sent.write, chain([head(response.status, headers)], pieces))))
+    if chunked and ending == "clean":
+        sent.write(LAST_CHUNK)
+    return Wire(sent.getvalue(), ends, ending, response.pulse and chunk(response.pulse), response.times)
 
 
 def refusal(status: int, message: str, body: object = None) -> Wire:

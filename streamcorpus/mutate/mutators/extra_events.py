@@ -46,7 +46,7 @@ def trailing_event(source: Source) -> Iterator[Damage]:
     if not source.is_sse:
         return
     end, legal = len(source.frames), source.expect.accept("what follows the terminal event changes nothing")
-    metadata = ("metadata" if source.frames[0].event[0] else "", jsontext.dumps({"type": "metadata", "cost": 0}))
+    metadata = ("metadata" if source.frames[0].name else "", jsontext.dumps({"type": "metadata", "cost": 0}))
     tails = {"comment": (b": done" + source.newline * 2, legal), "metadata": (source.encode(metadata), legal)}
     if source.expect.hard_end and (deltas := [frame for frame in source.frames if frame.role == "delta"]):
         tails["content"] = deltas[-1].raw, source.expect.either("content follows the terminal event")

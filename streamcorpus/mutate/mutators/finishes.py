@@ -129,7 +129,7 @@ def cut_tool_args(source: Source) -> Iterator[Damage]:
 
     def capped_after(last: Frame, payloads: dict[int, bytes]) -> list[bytes]:
         state, kept = source.dialect(), source.frames[: last.index + 1]
-        state.read([(frame.event[0], payloads.get(frame.index, frame.data)) for frame in kept])
+        state.read((frame.name, payloads.get(frame.index, frame.data)) for frame in kept)
         raws = source.with_payloads(payloads)[: len(kept)] + source.closing(state, capped=True)
         return source.assemble(raws, len(kept), tail=False)
 

@@ -104,5 +104,5 @@ def drop_event_names(source: Source) -> Iterator[Damage]:
     def unnamed(frame: Frame) -> bytes:
         return b"".join(line for line in frame.raw.splitlines(keepends=True) if not line.startswith(b"event:"))
 
-    if source.is_sse and source.dialect.announces_start and source.frames[0].event[0]:
+    if source.is_sse and source.dialect.announces_start and source.frames[0].name:
         yield Damage("every-event", source.expect.either("the events have no names"), source.each(unnamed))
