@@ -30,6 +30,15 @@ def pytest_configure(config: pytest.Config) -> None:
     )
 
 
+@pytest.hookimpl(optionalhook=True, trylast=True)
+def pytest_recording_configure(config: pytest.Config, vcr: Any) -> None:
+    if config.getoption("--record-mode") == "rewrite" and vcr.record_mode == "new_episodes":
+        from streamcorpus.interop.persister import Persister, Rewriter
+
+        if vcr.persister is Persister or type(vcr.persister) is Persister:
+            vcr.register_persister(Rewriter)
+
+
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if marker := metafunc.definition.get_closest_marker("streamcorpus"):
         variants = _variants(metafunc.config, *marker.args, **marker.kwargs)

@@ -158,3 +158,7 @@ def test_the_persister_works_under_pytest_recording(cli, slot):
     slot.load(Response(500))
     assert cli.pytest(plugins=["pytest_recording.plugin"]).status == 0
     assert [path.name for path in cli.folder.glob("cassettes/test_it/*/*")] == ["0001.jsonl.zst"]
+    slot.load(Response(200, SSE, chat(["anew"]), "clean"))
+    assert cli.pytest("--record-mode=rewrite", plugins=["pytest_recording.plugin"]).status == 0
+    (path,) = cli.folder.glob("cassettes/test_it/*/*")
+    assert streamcorpus.check(streamcorpus.load(path).body).text == "anew"

@@ -9,12 +9,14 @@ import ssl
 import sys
 import threading
 import time
+import uuid
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx
 import httpx2
+import openai
 import pytest
 import trustme
 
@@ -221,10 +223,38 @@ class Streams(http.server.BaseHTTPRequestHandler):
         self.wfile.write(wire.encode(Response(200, SSE, chat([self.path]), "clean")).data)
 
 
-def test_tls_is_verified_and_goes_through_the_usual_proxy(cli):
-    authority, context, tunnels = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
+@pytest.fixture
+def context(cli):
+    """A server's TLS context, from an authority whose certificate is in `ca.pem`."""
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(cli.folder / "ca.pem")
+    return context
+
+
+def test_a_conversation_over_tls_replays_with_the_server_stopped(cli, context):
+    class Invents(Streams):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            self.wfile.write(wire.encode(Response(200, SSE, chat(uuid.uuid4().hex[:8]), "clean")).data)
+
+    def converse(origin):
+        client, messages = openai.OpenAI(base_url=f"{origin}/v1", api_key="k"), []
+        for question in ("One?", "Two?", "Three?"):
+            messages.append({"role": "user", "content": question})
+            chunks = client.chat.completions.create(model="m", messages=messages, stream=True)
+            messages.append({"role": "assistant", "content": "".join(c.choices[0].delta.content or "" for c in chunks)})
+        return [message["content"] for message in messages[1::2]]
+
+    with standard_server(Invents, context) as port:
+        child, proxy = record(cli, f"https://127.0.0.1:{port}", "--ca-file=ca.pem")
+        live = converse(proxy)
+        assert stop(child).status == 0
+    assert len(set(live)) == 3 and converse(cli.listen("serve", "run")[1]) == live
+
+
+def test_tls_is_verified_and_goes_through_the_usual_proxy(cli, context):
+    tunnels = []
 
     class Tunnel(Streams):
         def do_CONNECT(self):

@@ -1,17 +1,18 @@
 import json
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from streamcorpus import Recorder, check, jsontext
-from streamcorpus.cassette import file, part
+from streamcorpus.cassette import file, part, tokens
 from streamcorpus.cassette.redactor import redact
 from streamcorpus.model import Meta, Request, Response
 from streamcorpus.mutate.source import Source
 from streamcorpus.settings import Settings
 from tests.commands import Raw, stop
-from tests.streams import SHIPPED, SSE, cassette, chat, event, pieces, shipped
+from tests.streams import SHIPPED, SSE, cassette, chat, chunk, event, pieces, shipped
 from tests.vendors import bedrock_client
 
 # Built from parts, so that no scanner takes this file for a leak.
@@ -80,6 +81,63 @@ def test_a_key_that_the_model_spells_out_is_masked_and_the_stream_stays_valid(na
     assert SHAPED in check(spelled.chunks).text
     verdict = check(redact(spelled, Settings()).chunks)
     assert verdict.ok and verdict.text == check(spelled.chunks).text.replace(SHAPED, "sk-" + "*" * (len(SHAPED) - 3))
+
+
+def with_logprobs(words):
+    found = [{"token": token, "logprob": -0.25, "bytes": list(token.encode())} for token in pieces(words, 3)]
+    return {"logprobs": {"content": [each | {"top_logprobs": [each]} for each in found]}}
+
+
+def spelled_by_tokens(body):
+    strings = b"".join(re.findall(rb'"token": ?"(.*?)"', body))
+    return strings + b"".join(bytes(json.loads(each)) for each in re.findall(rb'"bytes": ?(\[[^]]*])', body))
+
+
+@pytest.mark.parametrize("ending", ["clean", "interrupted"])
+@pytest.mark.parametrize("size", [3, 99, None])
+def test_log_probabilities_do_not_spell_a_masked_key(tmp_path, size, ending):
+    if size:
+        deltas = [{"choices": [{"delta": {"content": word}, **with_logprobs(word)}]} for word in pieces(SHAPED, size)]
+        body = b"".join([chunk({"role": "assistant"}), *map(event, deltas), *chat([])[1:]])
+    else:
+        body = json.dumps({"choices": [{**with_logprobs(SHAPED), "message": {"content": SHAPED}}]}, indent=1).encode()
+    recording = part.Part(part.Folder(tmp_path), Meta("recorded"), Request(), Settings())
+    recording.begin(Response())
+    for piece in pieces(body, 50):
+        recording.add(piece, 0.1)
+    if ending == "clean":
+        recording.seal(ending)
+    else:
+        recording.abandon()
+        list(part.recover(tmp_path, Settings()))
+    masked = file.load(tmp_path / "0001.jsonl.zst")
+    assert set(SHAPED.encode()) <= set(spelled_by_tokens(body))
+    assert set(spelled_by_tokens(masked.body)) == {ord("*"), 11, 111}
+    assert masked.body.count(b"-0.25") == body.count(b"-0.25")
+    assert check(masked.chunks).ok == bool(size) and (ending != "clean" or len(masked.body) == len(body))
+
+
+def test_tokens_stay_unless_what_they_spell_is_hidden():
+    line = {"model": "m", "response": "Hi", "done": True, "context": [4096, 72], **with_logprobs("Hi")}
+    body = jsontext.line(line)
+    plain, secret = (cassette([body], body={"prompt": prompt}) for prompt in ("Hello", SHAPED))
+    assert redact(plain, Settings()).body == body
+    for masked in (redact(secret, Settings()), redact(plain, Settings(drop_prompts=True))):
+        assert json.loads(masked.body) == line | {"context": [1111, 11]}
+
+
+_leaves = st.none() | st.integers() | st.floats() | st.text(max_size=4)
+
+
+@given(st.recursive(_leaves, lambda inner: st.lists(inner) | st.dictionaries(st.text(max_size=3), inner)), st.data())
+def test_blanking_tokens_keeps_the_length_the_syntax_and_all_else(value, data):
+    before, after = b'{"text":"\\"logprobs\\":[7]","logprobs":[', b'],"n":7,"s":"kept"}'
+    whole = before + jsontext.dumps(value) + after
+    blank = tokens.blanked(whole, tokens.OF_ANY_TEXT)
+    assert len(blank) == len(whole) and jsontext.parses(blank) and blank.startswith(before) and blank.endswith(after)
+    assert tokens.blanked(blank, tokens.OF_ANY_TEXT) == blank
+    cut = whole[: data.draw(st.integers(0, len(whole)))]
+    assert len(tokens.blanked(cut, tokens.OF_ANY_TEXT)) == len(cut)
 
 
 def test_ordinary_text_is_left_alone():

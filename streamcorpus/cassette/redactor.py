@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from streamcorpus import jsontext
+from streamcorpus.cassette import tokens
 from streamcorpus.cassette.file import naming
 from streamcorpus.cassette.request import model_of, without_prompts
 from streamcorpus.cassette.secrets import Masker
@@ -56,6 +57,10 @@ class Redactor:
         self._request = request
         self.url = self._url(request.url)
         self.body = self.masker.form(self.masker.wire(request.body))
+        self._prompt_hidden, self._answer_masked = self.body != request.body, False
+        if self._prompt_hidden:  # a request may hand an earlier answer back, tokens and all
+            self.body = self._blanked(self.body, tokens.OF_ANY_TEXT)
+        self._prompt_hidden |= settings.drop_prompts
 
     def start(self, meta: Meta) -> tuple[Meta, Request]:
         """The metadata and the request as they may be stored."""
@@ -78,11 +83,24 @@ class Redactor:
         """Mask chunks that together hold whole lines, or whole binary frames."""
         data = b"".join(chunks)
         masked = b"".join(self._frames(data)) if binary else self.masker.wire(data)
+        self._answer_masked |= masked != data
+        masked = self._without_tokens(masked)
         return chunks if masked == data else _divide(masked, chunks)
+
+    def _without_tokens(self, data: bytes) -> bytes:
+        if is_binary(data) or not (self._answer_masked or self._prompt_hidden):
+            return data
+        return self._blanked(data, tokens.OF_ANY_TEXT if self._answer_masked else tokens.OF_PROMPT)
+
+    def _blanked(self, data: bytes, members: re.Pattern[bytes]) -> bytes:
+        if (blank := tokens.blanked(data, members)) != data:
+            self.masker.found.add("tokens")
+        return blank
 
     def finish(self, cassette: Cassette) -> Cassette:
         """Mask what the model spelled out over several deltas, and complete the metadata."""
-        body, chunks, url = cassette.body, cassette.chunks, cassette.request.url
+        masked = body = cassette.body
+        url, texts = cassette.request.url, []
         meta = replace(cassette.meta, fingerprints=())
         if dialect := recognise(body, url):
             reader = Reader(dialect.name)
@@ -93,10 +111,15 @@ class Redactor:
             for text in texts:
                 self.masker.recall(cassette.meta.fingerprints[:64], text)
             if any(self.masker.text(text) != text for text in texts):
-                chunks = _divide(self._respell(Outline(body, dialect)), chunks)
+                masked = self._respell(Outline(body, dialect))
+                self._answer_masked |= masked != body
             model = meta.model or (answer.model if isinstance(answer.model, str) else None)
             profile = meta.profile or profile_for(url, answer.model, dialect.name)
             meta = replace(meta, dialect=meta.dialect or dialect.name, model=model, profile=profile)
+        if cassette.ending == "interrupted":  # a dead recorder may have masked the text, or never stored it
+            self._answer_masked |= b"*" * 8 in body or not any(texts)
+        masked = self._without_tokens(masked)
+        chunks = cassette.chunks if masked == body else _divide(masked, cassette.chunks)
         redacted = tuple(sorted({*cassette.redacted, *self.masker.found}))
         return Cassette(meta, cassette.request, replace(cassette.response, chunks=chunks), redacted)
 
@@ -106,7 +129,7 @@ class Redactor:
             pieces = [frame.pieces[strand] for frame in carriers]
             masked, ends = self.masker.text("".join(pieces)), accumulate(map(len, pieces), initial=0)
             new = {f.index: masked[a:b] for f, (a, b) in zip(carriers, pairwise(ends), strict=True)}
-            for index, data in outline.respell(strand, new, keys=["token"]).items():
+            for index, data in outline.respell(strand, new).items():
                 outline.set_payload(outline.frames[index], data)
                 self.masker.found.add("secrets across deltas")
         return b"".join(frame.raw for frame in outline.frames) + outline.tail

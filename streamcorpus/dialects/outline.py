@@ -137,10 +137,10 @@ class Outline:
         frame.raw = self.rewrite(frame, data)
         frame.holder, frame.data_start, frame.data_size = data, 0, len(data)
 
-    def respell(self, strand: Strand, pieces: Mapping[int, str], keys: Iterable[str] = ()) -> dict[int, bytes]:
+    def respell(self, strand: Strand, pieces: Mapping[int, str]) -> dict[int, bytes]:
         """New payloads, by frame, for new pieces of one strand. Snapshots of the strand follow suit."""
         carriers, edited = self.carriers(strand), {}
-        keys = (*self.dialect.content_keys, *self.dialect.snapshot_keys, *keys)
+        keys = (*self.dialect.content_keys, *self.dialect.snapshot_keys)
         old: list[str] = []
         new: list[str] = []
         for frame in self.frames[carriers[0].index :] if self.dialect.snapshot_keys else carriers:

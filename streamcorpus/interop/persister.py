@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from vcr.persisters.filesystem import FilesystemPersister
+from vcr.persisters.filesystem import CassetteNotFoundError, FilesystemPersister
 from vcr.request import Request
 
 from streamcorpus import settings
@@ -73,3 +73,11 @@ class Persister:
                 stale.discard(path)
         for path in stale:
             path.unlink()
+
+
+class Rewriter(Persister):
+    """For pytest-recording's `rewrite` mode, which deletes only the YAML file. Saving replaces the old cassettes."""
+
+    @staticmethod
+    def load_cassette(cassette_path: str | os.PathLike[str], serializer: Any) -> Any:
+        raise CassetteNotFoundError
