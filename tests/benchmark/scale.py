@@ -54,6 +54,12 @@ def run(folder, options):
             _stream(folder / f"cells{scale}" / f"c{number}.jsonl.zst", 4400)
         (folder / f"test_marked{scale}.py").write_text(MARKED.format(name=f"cells{scale}"))
     yield from _commands(folder, "2 and 20 MB stream", lambda scale: f"stream{scale}.jsonl.zst")
+    every_mutator = {
+        "mutate": lambda n: [STREAMCORPUS, "mutate", f"stream{n}.jsonl.zst", "-o", f"every{n}", "--ending", "clean"],
+        "matrix": lambda n: [STREAMCORPUS, "matrix", f"stream{n}.jsonl.zst", "-v", "contract"],
+    }
+    for name, arguments in every_mutator.items():
+        yield _compared(f"`{name}`, every mutator, 2 and 20 MB stream", arguments, folder)
     yield from _commands(folder, "1,000 and 10,000 cassettes", lambda scale: f"many{scale}")
 
     every_byte = "--mutator", "cut-at-byte", "--ending", "clean", "--exhaustive"
