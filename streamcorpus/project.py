@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -83,6 +84,15 @@ def streams(search: Search, settings: Settings) -> list[Exchange]:
     from streamcorpus.cassette.redactor import redacted
 
     return [redacted(exchange, settings) for exchange in search.all() if is_stream(exchange.cassette)]
+
+
+def sources(search: Search, settings: Settings, in_dialects: Iterable[str]) -> tuple[list[Exchange], list[str]]:
+    """The streams that variants can come from, in these dialects or in any, and notes on those left out."""
+    from streamcorpus.mutate import catalogue
+
+    wanted = {dialects.named(name).name for name in in_dialects}
+    exchanges, notes = catalogue.mutable(streams(search, settings))
+    return [each for each in exchanges if not wanted or each.cassette.meta.dialect in wanted], notes
 
 
 def default_paths(configuration: Configuration) -> list[str]:

@@ -147,7 +147,6 @@ def streamcorpus_verify(streamcorpus_variant: Variant, _streamcorpus_slot: Slot)
 @pytest.fixture
 def streamcorpus_serve(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[Callable[..., str]]:
     """Call it with paths: it serves them, points the SDKs there, and returns the address. A miss fails the test."""
-    from msgspec.structs import replace
 
     from streamcorpus import project
     from streamcorpus.interop.files import Search
@@ -160,7 +159,7 @@ def streamcorpus_serve(request: pytest.FixtureRequest, monkeypatch: pytest.Monke
 
     def serve(*paths: PathLike, ignore: tuple[str, ...] = (), speed: float | None = None) -> str:
         found = project.configure(root)
-        settings = replace(found.settings, ignore_fields=(*found.settings.ignore_fields, *ignore))
+        settings = found.settings.plus(ignore=ignore)
         search = Search([str(root / path) for path in paths] or project.default_paths(found), settings)
         origin = server.listen(Provider(search.all(), settings, speed, on_miss=misses.append))
         _set(monkeypatch, offline(origin))

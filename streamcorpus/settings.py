@@ -1,6 +1,7 @@
 """The configuration: `streamcorpus.toml`, or `[tool.streamcorpus]` in `pyproject.toml`."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -72,6 +73,15 @@ class Settings(Table, frozen=True):
     validators: dict[str, ValidatorSettings] = {}
     dialects: dict[str, DialectSettings] = {}
     profiles: tuple[ProfileSettings, ...] = ()
+
+    def plus(self, redact: Iterable[str] = (), drop_prompts: bool = False, ignore: Iterable[str] = ()) -> "Settings":
+        """Options and arguments add to the configuration, and never take anything from it."""
+        return msgspec.structs.replace(
+            self,
+            redact=(*self.redact, *redact),
+            drop_prompts=drop_prompts or self.drop_prompts,
+            ignore_fields=(*self.ignore_fields, *ignore),
+        )
 
 
 class Configuration(Struct, frozen=True):

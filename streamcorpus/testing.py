@@ -30,9 +30,7 @@ PathLike = str | os.PathLike[str]
 
 def sources(paths: Iterable[PathLike], found: Configuration, dialects: Iterable[str]) -> list[Exchange]:
     search = Search([os.fspath(path) for path in paths] or project.default_paths(found), found.settings)
-    wanted = {registry.named(name).name for name in dialects}
-    exchanges = catalogue.mutable(project.streams(search, found.settings))[0]
-    return [each for each in exchanges if not wanted or each.cassette.meta.dialect in wanted]
+    return project.sources(search, found.settings, dialects)[0]
 
 
 def assert_passes(

@@ -72,21 +72,13 @@ _chunks = msgspec.json.Decoder(_Bytes)
 _decoders = {kind: msgspec.json.Decoder(kind) for kind in (_Header, _Head, _End)}
 
 
-def _header(meta: Meta, request: Request) -> _Header:
-    stored = _Request(request.method, request.url, request.headers, _Bytes.of(request.body))
-    return _Header("streamcorpus", VERSION, meta, stored)
-
-
-def _head(response: Response) -> _Head:
-    return _Head(response.status, response.headers, response.coding, response.owed, response.pulse)
-
-
 def header_line(meta: Meta, request: Request) -> bytes:
-    return jsontext.line(_header(meta, request))
+    stored = _Request(request.method, request.url, request.headers, _Bytes.of(request.body))
+    return jsontext.line(_Header("streamcorpus", VERSION, meta, stored))
 
 
 def head_line(response: Response) -> bytes:
-    return jsontext.line(_head(response))
+    return jsontext.line(_Head(response.status, response.headers, response.coding, response.owed, response.pulse))
 
 
 def chunk_lines(chunks: list[bytes], times: list[float] | None) -> bytes:

@@ -62,7 +62,7 @@ class Part:
         self._chunks: list[bytes] = []
         self._times: list[float] = []
         self._written = 0  # chunks that are on disk
-        self._clear = 0  # chunks that are masked
+        self._clear = 0  # bytes of the next chunk that are masked already
         self.stored = 0  # bytes of lines, before compression
         self._open = bytearray()  # the unfinished binary frame
         self._binary: bool | None = None

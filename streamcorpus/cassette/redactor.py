@@ -16,7 +16,7 @@ from streamcorpus.cassette.request import model_of, without_prompts
 from streamcorpus.cassette.secrets import Masker
 from streamcorpus.dialects.outline import Outline
 from streamcorpus.dialects.profiles import profile_for
-from streamcorpus.dialects.reader import Reader, recognise
+from streamcorpus.dialects.reader import read_whole, recognise
 from streamcorpus.framing import EventStream
 from streamcorpus.framing.base import DAMAGED
 from streamcorpus.model import Cassette, Exchange, Meta, Request, Response
@@ -103,10 +103,7 @@ class Redactor:
         url, texts = cassette.request.url, []
         meta = replace(cassette.meta, fingerprints=())
         if dialect := recognise(body, url):
-            reader = Reader(dialect.name)
-            reader.feed(body)
-            reader.close()
-            answer = reader.answer
+            answer = read_whole(body, dialect.name)
             texts = ["".join(pieces) for choice in answer.choices.values() for _, _, pieces in choice.strands()]
             for text in texts:
                 self.masker.recall(cassette.meta.fingerprints[:64], text)
@@ -130,7 +127,8 @@ class Redactor:
             masked, ends = self.masker.text("".join(pieces)), accumulate(map(len, pieces), initial=0)
             new = {f.index: masked[a:b] for f, (a, b) in zip(carriers, pairwise(ends), strict=True)}
             for index, data in outline.respell(strand, new).items():
-                outline.set_payload(outline.frames[index], data)
+                frame = outline.frames[index]
+                frame.set_bytes(outline.rewrite(frame, data), data)
                 self.masker.found.add("secrets across deltas")
         return b"".join(frame.raw for frame in outline.frames) + outline.tail
 

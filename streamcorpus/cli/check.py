@@ -7,11 +7,12 @@ import click
 
 from streamcorpus import dialects, jsontext
 from streamcorpus.cli import context
+from streamcorpus.cli.options import profile_option
 from streamcorpus.contract.recorded import check_cassette
 from streamcorpus.contract.verdict import Verdict
 from streamcorpus.errors import StreamcorpusError
 from streamcorpus.interop.files import is_stream
-from streamcorpus.model import PROFILES, Exchange, Profile
+from streamcorpus.model import Exchange, Profile
 from streamcorpus.visible import printable
 
 
@@ -19,9 +20,7 @@ from streamcorpus.visible import printable
 @context.paths_argument
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object per stream.")
 @click.option("--dialect", metavar="NAME", help="Read the streams as this dialect instead of recognising it.")
-@click.option(
-    "--profile", type=click.Choice(PROFILES, case_sensitive=False), help="The signal that this provider omits."
-)
+@profile_option
 @click.option(
     "--allow-finish",
     multiple=True,

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from streamcorpus.cli.context import together
+from streamcorpus.model import PROFILES
 from streamcorpus.settings import Settings
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -21,6 +21,9 @@ redaction_options = together(
 same_patterns_option = click.option(
     "--redact", multiple=True, metavar="REGEX", help="A pattern that was given when recording. Repeatable."
 )
+profile_option = click.option(
+    "--profile", type=click.Choice(PROFILES, case_sensitive=False), help="The signal that this provider omits."
+)
 address_options = together(
     click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="By default, any free port."),
     click.option("--host", default="127.0.0.1", metavar="ADDRESS", show_default=True, help="Where to listen."),
@@ -30,5 +33,6 @@ address_options = together(
 def with_redaction(settings: Settings, patterns: tuple[str, ...], drop_prompts: bool) -> Settings:
     from streamcorpus.cassette.secrets import Masker
 
-    Masker(patterns := (*settings.redact, *patterns))  # a bad pattern is one error, not one per file
-    return replace(settings, redact=patterns, drop_prompts=drop_prompts or settings.drop_prompts)
+    settings = settings.plus(patterns, drop_prompts)
+    Masker(settings.redact)  # a bad pattern is one error, not one per file
+    return settings

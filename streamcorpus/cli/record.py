@@ -10,10 +10,16 @@ import click
 from streamcorpus import limits
 from streamcorpus.cassette import part
 from streamcorpus.cli import context, running, serve
-from streamcorpus.cli.options import FOLDER, address_options, redaction_options, same_patterns_option, with_redaction
+from streamcorpus.cli.options import (
+    FOLDER,
+    address_options,
+    profile_option,
+    redaction_options,
+    same_patterns_option,
+    with_redaction,
+)
 from streamcorpus.errors import StreamcorpusError
 from streamcorpus.interop.files import Search
-from streamcorpus.model import PROFILES
 from streamcorpus.record import once, tape, upstream
 from streamcorpus.record.proxy import Network, Proxy
 
@@ -35,9 +41,7 @@ _SECONDS = click.FloatRange(0, min_open=True)
 @serve.ignore_option
 @click.option("--tag", "tags", multiple=True, help="Goes into each cassette's metadata. Repeatable.")
 @click.option("--note", help="Goes into each cassette's metadata.")
-@click.option(
-    "--profile", type=click.Choice(PROFILES, case_sensitive=False), help="The signal that this provider omits."
-)
+@profile_option
 @redaction_options
 @click.option("--ca-file", metavar="PEM", help="Also trust this certificate authority.")
 @click.option("--allow-host", multiple=True, metavar="NAME", help="Also answer to this Host header. Repeatable.")

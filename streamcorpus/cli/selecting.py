@@ -47,12 +47,10 @@ def selection_of(options: dict[str, Any]) -> Selection:
 
 def sources(paths: tuple[str, ...], found: Configuration, wanted_dialects: tuple[str, ...]) -> list[Exchange]:
     searched = context.search(paths, found)
-    wanted = {dialects.named(name).name for name in wanted_dialects}
-    exchanges, notes = catalogue.mutable(project.streams(searched, found.settings))
+    exchanges, notes = project.sources(searched, found.settings, wanted_dialects)
     context.conclude(searched)
-    exchanges = [each for each in exchanges if not wanted or each.cassette.meta.dialect in wanted]
     if not exchanges:
-        kind = " or ".join(sorted(wanted)) or "a known dialect"
+        kind = " or ".join(sorted({dialects.named(name).name for name in wanted_dialects})) or "a known dialect"
         raise StreamcorpusError("; ".join([f"{', '.join(searched.paths)}: holds no stream in {kind}", *notes]))
     for note in () if context.is_shipped(searched) else notes:
         context.say(note)

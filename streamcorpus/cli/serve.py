@@ -3,7 +3,6 @@
 import sys
 
 import click
-from msgspec.structs import replace
 
 from streamcorpus.cli import context, running
 from streamcorpus.cli.options import address_options, same_patterns_option, with_redaction
@@ -63,7 +62,7 @@ def replay(
     speed: float | None = None,
     only: str | None = None,
 ) -> None:
-    settings = replace(settings, ignore_fields=(*settings.ignore_fields, *ignore))
+    settings = settings.plus(ignore=ignore)
     provider = Provider(searched.all(), settings, speed, only, lambda miss: context.say(f"miss: {miss}"))
     context.conclude(searched)
     with Server() as server:

@@ -27,21 +27,26 @@ class Strand(NamedTuple):
 
 class Frame(Struct, gc=False):
     index: int
-    raw: bytes
     start: int
     name: str  # of its event
-    holder: bytes  # holds the payload: `raw` itself where it can, so that a long stream is not kept twice
-    data_start: int
-    data_size: int
     role: Role
     pieces: dict[Strand, str]
     names_call: bool  # it is the first to give a tool call's name
     finished: bool  # after it, every choice so far has a finish reason
     over: bool  # after it, the stream looks over
+    # The payload is read from `raw` where it can be, so that a long stream is not kept twice.
+    raw: bytes = b""
+    data_start: int = 0  # in `raw`, or -1 if the payload is spread over lines or wrapped
+    _data_size: int = 0
+    _data_apart: bytes = b""
+
+    def set_bytes(self, raw: bytes, data: bytes) -> None:
+        self.raw, self.data_start, self._data_size = raw, raw.rfind(data), len(data)
+        self._data_apart = data if self.data_start < 0 else b""
 
     @property
     def data(self) -> bytes:
-        return self.holder[self.data_start : self.data_start + self.data_size]
+        return self._data_apart or self.raw[self.data_start : self.data_start + self._data_size]
 
     @property
     def event(self) -> Event:
@@ -50,6 +55,10 @@ class Frame(Struct, gc=False):
     @property
     def end(self) -> int:
         return self.start + len(self.raw)
+
+    @property
+    def is_plain_delta(self) -> bool:
+        return self.role == "delta" and not self.names_call
 
     def carries(self, *kinds: str) -> bool:
         return any(strand.kind in kinds for strand in self.pieces)
@@ -110,9 +119,10 @@ class Outline:
         else:
             role = "usage" if answer.usage is not usage else "other"
         name, data = events[-1]
-        holder, at = (raw, at) if (at := raw.find(data)) >= 0 else (data, 0)
-        place = len(self.frames), raw, start, sys.intern(name), holder, at, len(data)
-        return Frame(*place, role, pieces, now_named > named, answer.finished, answer.terminal)
+        place = len(self.frames), start, sys.intern(name)
+        frame = Frame(*place, role, pieces, now_named > named, answer.finished, answer.terminal)
+        frame.set_bytes(raw, data)
+        return frame
 
     def _progress(self) -> tuple[int, int]:
         named = finishes = 0
@@ -129,13 +139,13 @@ class Outline:
     def strands(self) -> Iterable[Strand]:
         return self._counts
 
+    @property
+    def text_strand(self) -> Strand:
+        return Strand(min(self.answer.choices, default=0), "text", None)
+
     def rewrite(self, frame: Frame, data: bytes) -> bytes:
         """A frame's bytes with another payload."""
         return frame.raw if data == frame.data else self.framing.rewrite(frame.raw, frame.event, data, self.newline)
-
-    def set_payload(self, frame: Frame, data: bytes) -> None:
-        frame.raw = self.rewrite(frame, data)
-        frame.holder, frame.data_start, frame.data_size = data, 0, len(data)
 
     def respell(self, strand: Strand, pieces: Mapping[int, str]) -> dict[int, bytes]:
         """New payloads, by frame, for new pieces of one strand. Snapshots of the strand follow suit."""

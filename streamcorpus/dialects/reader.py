@@ -123,3 +123,11 @@ class Reader:
         else:
             self.framing = Sse()  # which also finds an error object that is spread over lines
         self.feed(bytes(recogniser.seen))
+
+
+def read_whole(body: bytes, dialect: str | None = None) -> Dialect:
+    """The facts of a body that ended in an ordinary EOF."""
+    reader = Reader(dialect)
+    reader.feed(body)
+    reader.close()
+    return reader.answer

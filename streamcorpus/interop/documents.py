@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from streamcorpus import jsontext
+from streamcorpus.dialects.base import MALFORMED
 from streamcorpus.errors import NotARecording, StreamcorpusError, describe
 from streamcorpus.interop.exchange import body_bytes, header_fields, imported, request_of, vcr_body
 from streamcorpus.model import Cassette, Json
@@ -21,7 +22,7 @@ def exchanges(document: Any) -> list[Cassette | None]:
     for index, entry in enumerate(entries):
         try:
             found.append(reader(entry))
-        except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        except MALFORMED as error:
             raise StreamcorpusError(f"exchange {index} is malformed ({describe(error)})") from None
     return found
 

@@ -78,9 +78,9 @@ def selected(selection: Selection) -> list[str]:
 
 def names_for(source: Source, names: list[str], selection: Selection) -> list[str]:
     """A broken source, or a variant that was written out, has one variant: itself."""
-    own = source.whole.mutator
-    if own == CONTROL and not source.cassette.meta.label:
+    if source.has_sites:
         return [name for name in names if name != AS_RECORDED]
+    own = source.whole.mutator
     return [own] if own in names or not selection.mutators else []
 
 
@@ -110,7 +110,7 @@ class Coverage:
 
     def note(self, source: Source, name: str, found: bool) -> None:
         """`found` says that the selection took a variant. If not, there may still be sites that it left."""
-        if source.whole.mutator == CONTROL and not source.cassette.meta.label and name not in (CONTROL, AS_RECORDED):
+        if source.has_sites and name not in (CONTROL, AS_RECORDED):
             self._sources.add(source.name)
             if not found and not any(variants(source, name)):
                 self.no_site[name].append(source.name)
@@ -132,7 +132,7 @@ def variants(source: Source, name: str, endings: tuple[str, ...] = ()) -> Iterat
     whole = source.whole
     if whole.mutator == name and (not endings or whole.ending in endings):
         yield whole
-    if whole.mutator != CONTROL or source.cassette.meta.label or name in (CONTROL, AS_RECORDED):
+    if not source.has_sites or name in (CONTROL, AS_RECORDED):
         return
     _load()
     try:

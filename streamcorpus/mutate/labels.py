@@ -127,7 +127,7 @@ class Labels:
 
     def shortened(self, state: Dialect) -> Expectation:
         """A stream that is valid, and holds only what `state` has read."""
-        strands = {self._text_strand(): state.text}
+        strands = {self._outline.text_strand: state.text}
         for index, choice in state.choices.items():
             strands |= {Strand(index, "arguments", key): call.arguments for key, call in choice.calls.items()}
         return self.other_answer(strands)
@@ -137,12 +137,9 @@ class Labels:
         for strand, content in strands.items():
             if strand.kind == "arguments" and content.strip() and not jsontext.parses(content):
                 return self.reject("a tool call's arguments are not JSON", needs="tool_args")
-            if strand == self._text_strand() and self._expect_json and not jsontext.parses(content):
+            if strand == self._outline.text_strand and self._expect_json and not jsontext.parses(content):
                 return self.reject("the request asked for JSON, and the answer is not", needs="json")
         return self.undetectable("the bytes are a valid stream of another answer")
-
-    def _text_strand(self) -> Strand:
-        return Strand(min(self._outline.answer.choices, default=0), "text", None)
 
     def reordered(self, start: int, stop: int, frames: list[Frame]) -> Expectation:
         """Deltas `start` to `stop` were replaced by `frames`, which are some of them."""

@@ -8,7 +8,7 @@ from itertools import count
 from streamcorpus import dialects, jsontext
 from streamcorpus.cassette.request import asks_for_json
 from streamcorpus.dialects.base import Dialect
-from streamcorpus.dialects.outline import Frame, Outline, Strand
+from streamcorpus.dialects.outline import Frame, Outline
 from streamcorpus.framing import Sse
 from streamcorpus.framing.base import BOM, Event
 from streamcorpus.model import Ending, Exchange, Json, Profile, Response
@@ -33,7 +33,8 @@ class Source(Outline):
         if not re.match(r"(text|application)/(?!plain|octet|html)", self.headers["content-type"]):
             self.headers["content-type"] = self.framing.content_type  # the other tool masked or lost it
         if self.frames and not self.tail:
-            self.frames[-1].raw = self.framing.terminated(self.frames[-1].raw, self.newline)
+            last = self.frames[-1]
+            last.set_bytes(self.framing.terminated(last.raw, self.newline), last.data)
         self.raws = [frame.raw for frame in self.frames]
         self.is_sse = self.framing is Sse
         self.text = self.answer.text
@@ -68,6 +69,15 @@ class Source(Outline):
 
         damage = Damage("whole", expectation, build, sum(map(len, response.chunks)))
         return Variant(f"{self.name}:{name}:whole:{ending}", self, name, ending, expectation, damage)
+
+    @property
+    def has_sites(self) -> bool:
+        """Only a healthy recording is mutated. A broken one, or a variant that was written out, is just itself."""
+        return self.whole.mutator == CONTROL and not self.cassette.meta.label
+
+    def response(self, damage: Damage) -> Response:
+        built = damage.build()
+        return built if isinstance(built, Response) else Response(200, self.headers, built)
 
     # Sites
 
@@ -124,10 +134,6 @@ class Source(Outline):
 
     def offset(self, kept: int) -> int:
         return self.frames[kept - 1].end if kept else 0
-
-    @property
-    def text_strand(self) -> Strand:
-        return Strand(min(self.answer.choices, default=0), "text", None)
 
     # Recipes. Each returns a function that builds the chunks, one per frame.
 

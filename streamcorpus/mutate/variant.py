@@ -80,10 +80,7 @@ class Variant(Struct):
         return self.source.dialect.name
 
     def response(self) -> Response:
-        built = self.damage.build()
-        if isinstance(built, Response):
-            return replace(built, ending=self.ending)
-        return Response(200, self.source.headers, built, self.ending)
+        return replace(self.source.response(self.damage), ending=self.ending)
 
     def cassette(self) -> Cassette:
         source, original = self.source, self.source.cassette

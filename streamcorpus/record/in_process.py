@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
-from msgspec.structs import replace
-
 from streamcorpus import settings
 from streamcorpus.errors import StreamcorpusError
 from streamcorpus.framing.coding import offered
@@ -37,8 +35,7 @@ class Recorder:
         redact: Iterable[str] = (),
         drop_prompts: bool = False,
     ) -> None:
-        rules = settings.find(Path.cwd()).settings
-        rules = replace(rules, redact=(*rules.redact, *redact), drop_prompts=drop_prompts or rules.drop_prompts)
+        rules = settings.find(Path.cwd()).settings.plus(redact, drop_prompts)
         self._deck = Deck(Path(folder), rules, Options(tuple(tags), note), _report_failure)
         self._tees: set[_Tee] = set()
         self._waiting: WeakKeyDictionary[Any, _Tee] = WeakKeyDictionary()

@@ -12,7 +12,7 @@ from streamcorpus import limits
 from streamcorpus.cassette import part
 from streamcorpus.cassette.secrets import Masker
 from streamcorpus.contract.recorded import check_cassette
-from streamcorpus.dialects.reader import Reader
+from streamcorpus.dialects.reader import read_whole
 from streamcorpus.errors import StreamcorpusError, describe
 from streamcorpus.framing.coding import Inflater
 from streamcorpus.interop.exchange import header_fields, request_of
@@ -95,10 +95,7 @@ class Tape:
 
     def looks_whole(self) -> bool:
         """The terminal event has passed, so a client that leaves now has had the whole answer."""
-        reader = Reader()
-        reader.feed(b"".join(self._decoded))
-        reader.close()
-        return reader.answer.terminal
+        return read_whole(b"".join(self._decoded)).terminal
 
     def end(self, ending: Ending) -> None:
         """Seal the cassette. With no response at all, there is nothing to keep."""

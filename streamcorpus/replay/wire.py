@@ -47,7 +47,7 @@ def encode(response: Response) -> Wire:
     pieces: Iterable[bytes] = chunks
     if chunked:
         headers.append(("transfer-encoding", "chunked"))
-        pieces = (b"%x\r\n%s\r\n" % (len(data), data) if data else b"" for data in chunks)
+        pieces = (chunk(data) if data else b"" for data in chunks)
         if response.owed and chunks:
             unfinished = b"%x\r\n%s" % (len(chunks[-1]) + response.owed, chunks[-1])
             pieces = chain(islice(pieces, len(chunks) - 1), [unfinished])

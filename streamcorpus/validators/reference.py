@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from streamcorpus.contract.checker import check
 from streamcorpus.contract.verdict import Verdict
 from streamcorpus.dialects.base import Dialect
-from streamcorpus.dialects.reader import Reader
+from streamcorpus.dialects.reader import read_whole
 from streamcorpus.model import Profile
 
 
@@ -27,9 +27,7 @@ def sentinel_only(chunks: Iterable[bytes], dialect: str) -> str:
 
 
 def _read(chunks: Iterable[bytes], dialect: str) -> Dialect:
-    reader = Reader(dialect)
-    reader.feed(b"".join(chunks))
-    reader.close()
-    if reader.answer.error or reader.answer.unparsable:
+    answer = read_whole(b"".join(chunks), dialect)
+    if answer.error or answer.unparsable:
         raise ValueError("the stream holds an error, or an event that cannot be read")
-    return reader.answer
+    return answer

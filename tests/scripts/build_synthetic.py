@@ -1,4 +1,4 @@
-"""Build the shipped cassettes that no local server can give. tests/test_shipped.py reads each with its vendor's SDK.
+"""Build the shipped cassettes that no local server can give. tests/test_dialects.py reads them with vendors' SDKs.
 
 python -m tests.scripts.build_synthetic
 """

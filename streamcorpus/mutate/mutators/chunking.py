@@ -45,8 +45,8 @@ def split_utf8(source: Source) -> Iterator[Damage]:
     """Puts a chunk boundary inside a character of two, three or four bytes."""
     widths: set[int] = set()
     for frame in source.frames:
-        payload = frame.raw.rfind(frame.data)
-        for character in _CHARACTER.finditer(frame.data) if payload >= 0 and not frame.data.isascii() else ():
+        payload, data = frame.data_start, frame.data
+        for character in _CHARACTER.finditer(data) if payload >= 0 and not data.isascii() else ():
             width, start = len(character[0]), frame.start + payload + character.start()
             if width in widths and not source.exhaustive:
                 continue

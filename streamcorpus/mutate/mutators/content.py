@@ -82,9 +82,7 @@ def charset_absent(source: Source) -> Iterator[Damage]:
     """Sends a character whose UTF-8 holds the byte 0x85, with and without a charset in the content type."""
 
     def labelled(damage: Damage, content_type: str) -> Response:
-        chunks = damage.build()
-        assert isinstance(chunks, list)
-        return Response(200, source.headers | {"content-type": content_type}, chunks)
+        return replace(source.response(damage), headers=source.headers | {"content-type": content_type})
 
     bare = source.headers["content-type"].partition(";")[0]
     for form, content_type in {"no-charset": bare, "charset": f"{bare}; charset=utf-8"}.items():

@@ -35,8 +35,7 @@ def _json_sites(source: Source, few: bool = False) -> Iterator[tuple[str, Frame]
 
 def _vanished(source: Source, frame: Frame) -> Expectation | None:
     """The label of a stream in which a conforming parser never sees this frame, if it is a plain delta."""
-    plain = frame.role == "delta" and not frame.names_call
-    return source.expect.reordered(frame.index, frame.index + 1, []) if plain else None
+    return source.expect.reordered(frame.index, frame.index + 1, []) if frame.is_plain_delta else None
 
 
 @mutator("corrupt-json", expects=UNREADABLE, fix=DO_NOT_SKIP)
@@ -46,7 +45,7 @@ def corrupt_json(source: Source) -> Iterator[Damage]:
         data = frame.data.rstrip()
         for form, broken in {"half": data[: len(data) // 2], "last-brace": data[:-1]}.items():
             build = source.splice(frame.index, frame.index + 1, source.rewrite(frame, broken))
-            offset = frame.start + max(frame.raw.rfind(frame.data), 0) + len(broken)
+            offset = frame.start + max(frame.data_start, 0) + len(broken)
             yield Damage(f"{site}:{form}", source.expect.unreadable(frame), build, offset)
 
 
@@ -60,7 +59,7 @@ def break_event(source: Source) -> Iterator[Damage]:
     newline = source.newline
     forms = {"blank": newline * 2, "comment-blank": b": ping" + newline * 2, "comment": b": ping" + newline}
     for site, frame in _json_sites(source, few=True) if source.is_sse else ():
-        if (payload := frame.raw.rfind(frame.data)) < 0:
+        if (payload := frame.data_start) < 0:
             continue
         field, size = frame.raw.rfind(b"data:", 0, payload), len(frame.data.rstrip())
         places = [("after-payload", payload + size, source.expect.accept("the break falls between events"))]
@@ -85,7 +84,7 @@ def flip_byte(source: Source) -> Iterator[Damage]:
         return
     unscored = source.expect.undetectable("clients may differ on this byte")
     for site, frame in _json_sites(source, few=True):
-        if (payload := frame.raw.rfind(frame.data)) < 0:
+        if (payload := frame.data_start) < 0:
             continue
         flips = {
             frame.raw.index(b'"', payload) if b'"' in frame.data else payload: (

@@ -27,7 +27,7 @@ def positions(source: Source, frame: Frame) -> dict[int, str]:
     if source.framing is EventStream:
         found = {"in-prelude": 6, "in-headers": 20, "in-payload": len(raw) - 6, "in-checksum": len(raw) - 2}
     else:
-        payload = max(raw.rfind(frame.data), 0)
+        payload = max(frame.data_start, 0)
         found = {"in-field-name": raw.rfind(b"data:", 0, payload) + 2} if source.is_sse else {}
         found |= {name: match.end() for name, form in _POSITIONS.items() if (match := form.search(raw, payload))}
         found |= {"mid-payload": (payload + whole) // 2, "after-payload": whole}
@@ -90,9 +90,7 @@ def abort_transport(source: Source) -> Iterator[Damage]:
         if damage.site.endswith(":inside"):
 
             def torn(damage: Damage = damage) -> Response:
-                chunks = damage.build()
-                assert isinstance(chunks, list)
-                return Response(200, source.headers, chunks, owed=16)
+                return replace(source.response(damage), owed=16)
 
             yield replace(damage, site=f"{damage.site}:half-chunk", build=torn, endings=("fin",))
 

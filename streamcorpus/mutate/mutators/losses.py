@@ -16,10 +16,6 @@ _FIX = "In Responses, check `sequence_number` and compare the deltas with their 
 _ID = re.compile(rb'"id"\s*:\s*"([\w-]{8,})"')
 
 
-def _plain(frame: Frame) -> bool:
-    return frame.role == "delta" and not frame.names_call
-
-
 def _replaced(source: Source, site: str, old: list[Frame], new: list[Frame]) -> Damage:
     start, stop = old[0].index, old[-1].index + 1
     build = source.splice(start, stop, *(frame.raw for frame in new))
@@ -30,7 +26,7 @@ def _replaced(source: Source, site: str, old: list[Frame], new: list[Frame]) -> 
 def drop_delta(source: Source) -> Iterator[Damage]:
     """Removes one content event, or the one with the usage."""
     for site, frame in source.sites("delta", "usage"):
-        if _plain(frame):
+        if frame.is_plain_delta:
             yield _replaced(source, site, [frame], [])
         elif frame.role == "usage":
             build = source.splice(frame.index, frame.index + 1)
@@ -41,10 +37,10 @@ def drop_delta(source: Source) -> Iterator[Damage]:
 def duplicate_or_swap_delta(source: Source) -> Iterator[Damage]:
     """Sends one content event twice, or exchanges it with the next."""
     for site, frame in source.sites("delta"):
-        if _plain(frame):
+        if frame.is_plain_delta:
             yield _replaced(source, f"{site}:twice", [frame], [frame, frame])
             pair = source.frames[frame.index : frame.index + 2]
-            if len(pair) == 2 and _plain(pair[1]):
+            if len(pair) == 2 and pair[1].is_plain_delta:
                 yield _replaced(source, f"{site}:swapped", pair, pair[::-1])
 
 

@@ -33,12 +33,10 @@ def _everywhere_and_alone(source: Source, change: Change, form: str = "") -> Ite
             yield Damage(site + form, legal, source.splice(frame.index, frame.index + 1, raw), frame.start)
 
 
-def between_events(
-    source: Source, *lines: bytes, first: int = 0
-) -> Iterator[tuple[str, Callable[[], list[bytes]], int]]:
+def between_events(source: Source, *lines: bytes) -> Iterator[tuple[str, Callable[[], list[bytes]], int]]:
     """A block of lines at each boundary: the site, the recipe and the offset."""
     block = b"".join(line + source.newline for line in (*lines, b""))
-    for site, kept in source.boundaries(first, few=True) if source.is_sse else ():
+    for site, kept in source.boundaries(few=True) if source.is_sse else ():
         yield site, source.splice(kept, kept, block), source.offset(kept)
 
 
