@@ -11,26 +11,26 @@ from streamcorpus.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from streamcorpus.cassette.file import load as load
+    from streamcorpus.config.configuration import configure as configure
     from streamcorpus.contract.checker import Checker as Checker
     from streamcorpus.contract.checker import check as check
     from streamcorpus.contract.verdict import Verdict as Verdict
     from streamcorpus.contract.wrappers import IncompleteStream as IncompleteStream
     from streamcorpus.contract.wrappers import aiter_text as aiter_text
     from streamcorpus.contract.wrappers import iter_text as iter_text
+    from streamcorpus.core.errors import StreamcorpusError as StreamcorpusError
+    from streamcorpus.core.model import Cassette as Cassette
     from streamcorpus.dialects.base import Dialect as Dialect
-    from streamcorpus.errors import StreamcorpusError as StreamcorpusError
     from streamcorpus.interop.persister import Persister as Persister
-    from streamcorpus.model import Cassette as Cassette
     from streamcorpus.mutate.source import Source as Source
     from streamcorpus.mutate.variant import Damage as Damage
     from streamcorpus.mutate.variant import Variant as Variant
     from streamcorpus.mutate.variant import mutator as mutator
-    from streamcorpus.project import configure as configure
     from streamcorpus.record.in_process import Recorder as Recorder
     from streamcorpus.testing import assert_passes as assert_passes
 
 _HOMES = {
-    "Cassette": "model",
+    "Cassette": "core.model",
     "Checker": "contract.checker",
     "Damage": "mutate.variant",
     "Dialect": "dialects.base",
@@ -38,13 +38,13 @@ _HOMES = {
     "Persister": "interop.persister",
     "Recorder": "record.in_process",
     "Source": "mutate.source",
-    "StreamcorpusError": "errors",
+    "StreamcorpusError": "core.errors",
     "Variant": "mutate.variant",
     "Verdict": "contract.verdict",
     "aiter_text": "contract.wrappers",
     "assert_passes": "testing",
     "check": "contract.checker",
-    "configure": "project",
+    "configure": "config.configuration",
     "iter_text": "contract.wrappers",
     "load": "cassette.file",
     "mutator": "mutate.variant",

@@ -10,18 +10,18 @@ from typing import Any
 import click
 import msgspec
 
-from streamcorpus import dialects as registry
-from streamcorpus import project
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.config.configuration import Configuration, in_effect
+from streamcorpus.config.settings import ValidatorSettings
+from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.core.model import Exchange
+from streamcorpus.corpus import sources as corpus
 from streamcorpus.interop.files import Search
 from streamcorpus.matrix import baseline as baselines
 from streamcorpus.matrix.run import Matrix, Options
 from streamcorpus.matrix.tally import Tally
-from streamcorpus.model import Exchange
 from streamcorpus.mutate import catalogue
 from streamcorpus.report import terminal
 from streamcorpus.report.summary import Summary
-from streamcorpus.settings import Configuration, ValidatorSettings
 from streamcorpus.validators import spec
 from streamcorpus.validators.spec import Spec
 
@@ -29,8 +29,7 @@ PathLike = str | os.PathLike[str]
 
 
 def sources(paths: Iterable[PathLike], found: Configuration, dialects: Iterable[str]) -> list[Exchange]:
-    search = Search([os.fspath(path) for path in paths] or project.default_paths(found), found.settings)
-    return project.sources(search, found.settings, dialects)[0]
+    return corpus.sources(Search([os.fspath(path) for path in paths] or found.cassettes, found), dialects)[0]
 
 
 def assert_passes(
@@ -51,7 +50,7 @@ def assert_passes(
     table in the configuration, such as `dialects` and `checks`.
     """
     __tracebackhide__ = True
-    found = project.configure()
+    found = in_effect(".")
     resolved = _spec(validator, found, claims)
     selection = catalogue.Selection(tuple(mutators), tuple(endings), (), exhaustive, strict)
     known = None if baseline is None else baselines.read(Path(baseline))
@@ -62,7 +61,13 @@ def assert_passes(
             tally.add(cells)
     tally.require_scored()
     run = matrix.record(tally.cells, ["matrix", *(os.fspath(path) for path in paths), *["--strict"] * strict])
-    summary = Summary(tally, run, None if known is None else baselines.compare(known, baselines.of(tally)), fail_on)
+    summary = Summary(
+        tally,
+        run,
+        catalogue.mutators(found),
+        None if known is None else baselines.compare(known, baselines.of(tally)),
+        fail_on,
+    )
     if summary.failed:
         raise AssertionError(click.unstyle("\n".join(["the validator fails the matrix", *terminal.report(summary)])))
 
@@ -74,7 +79,7 @@ def _spec(validator: Callable[..., Any] | str, found: Configuration, claims: dic
     except msgspec.ValidationError as error:
         raise StreamcorpusError(f"assert_passes: {error}") from None
     for name in settings.dialects:
-        registry.named(name)
+        found.dialects.named(name)
     return msgspec.structs.replace(resolved, settings=settings)
 
 

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import settings
 
 from streamcorpus import dialects
-from streamcorpus.dialects import profiles
-from streamcorpus.replay.server import Server
+from streamcorpus.config.configuration import put_into_effect
 from streamcorpus.replay.slot import Slot
+from streamcorpus.transport.server import Server
 from tests.commands import Cli
 from tests.streams import SHARED
 
@@ -69,9 +69,6 @@ def shared():
 
 
 @pytest.fixture(autouse=True)
-def _built_in_dialects_only():
-    before = dict(dialects.registered)
+def _no_configuration_is_left_in_effect():
     yield
-    dialects.registered.clear()
-    dialects.registered.update(before)
-    profiles.declared.clear()
+    put_into_effect(None)

@@ -4,9 +4,11 @@ import json
 import textwrap
 from pathlib import Path
 
-from streamcorpus import jsontext, load
+from streamcorpus import load
 from streamcorpus.cassette import file
-from streamcorpus.model import Cassette, Exchange, Meta, Request, Response
+from streamcorpus.config.configuration import DEFAULT
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Cassette, Exchange, Meta, Request, Response
 from streamcorpus.mutate.source import Source
 
 ROOT = Path(__file__).parents[1]
@@ -54,7 +56,7 @@ def shipped(name):
 
 def stretched(name, times):
     """The frames of a shipped text stream whose deltas come this many times over."""
-    source = Source(shipped(name))
+    source = Source(shipped(name), DEFAULT)
     deltas = [frame for frame in source.frames if frame.role == "delta"]
     first, last = deltas[0].index, deltas[-1].index + 1
     once, whole = jsontext.dumps(source.text), jsontext.dumps(source.text * times)

@@ -9,8 +9,10 @@ import pytest
 
 import streamcorpus
 from streamcorpus.cli import _COMMANDS
+from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.mutate import catalogue
-from streamcorpus.replay import environment, wire
+from streamcorpus.replay import environment
+from streamcorpus.transport import wire
 from tests.pages import blocks
 from tests.scripts import write_catalogue
 from tests.streams import ROOT, shipped
@@ -47,7 +49,7 @@ def test_the_examples_run(cli, server, page):
 
 def test_the_catalogue_page_is_current():
     assert write_catalogue.PAGE.read_text(encoding="utf-8") == write_catalogue.page()
-    assert f"all {len(catalogue.mutators())} faults" in (ROOT / "README.md").read_text(encoding="utf-8")
+    assert f"all {len(catalogue.mutators(DEFAULT))} faults" in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("page", PAGES)

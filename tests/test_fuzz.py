@@ -7,20 +7,21 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamcorpus import StreamcorpusError, check, dialects, jsontext
+from streamcorpus import StreamcorpusError, check
 from streamcorpus.cassette import file, lines
-from streamcorpus.cassette.redactor import redacted
+from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.contract.recorded import check_cassette
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Exchange
 from streamcorpus.framing import FRAMINGS
 from streamcorpus.interop import export, files
 from streamcorpus.matrix import baseline
-from streamcorpus.model import Exchange
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.source import Source
-from streamcorpus.replay import wire
-from streamcorpus.settings import Settings
+from streamcorpus.redaction.redactor import redacted
+from streamcorpus.transport import wire
+from tests.interop.test_interop import FORMATS
 from tests.streams import SHIPPED, cassette, chat, pieces, shipped
-from tests.test_interop import FORMATS
 
 scalars = (
     st.none() | st.booleans() | st.integers(-2, 2**70) | st.floats() | st.sampled_from(["", "x", "\ud800", "stop", "{"])
@@ -53,7 +54,7 @@ syntax = st.sampled_from(
     ]
 )
 noise = st.lists(syntax | st.binary(max_size=4), max_size=30).map(b"".join)
-SOURCES = [Source(shipped(name)) for name in SHIPPED if "long" not in name]
+SOURCES = [Source(shipped(name), DEFAULT) for name in SHIPPED if "long" not in name]
 
 
 def places(value):
@@ -74,11 +75,11 @@ def disturb(document, data):
 
 def use(found):
     """All that a command does with a cassette after reading it."""
-    exchange = redacted(Exchange("", 0, "a", found), Settings())
-    jsontext.line(check_cassette(found).record())
-    files.is_stream(found)
+    exchange = redacted(Exchange("", 0, "a", found), DEFAULT)
+    jsontext.line(check_cassette(found, DEFAULT.dialects).record())
+    files.is_stream(found, DEFAULT.dialects)
     wire.encode(exchange.cassette.response)
-    export.to_har([exchange.cassette])
+    export.to_har([exchange.cassette], DEFAULT.dialects)
     assert file.parse(file.pack(exchange.cassette)).body == exchange.cassette.body
     return exchange
 
@@ -91,7 +92,7 @@ def test_framing(framing, body, size):
     assert b"".join(raw for raw, _ in framing.split(body)) == body
 
 
-@given(noise, st.none() | st.sampled_from(list(dialects.registered)))
+@given(noise, st.none() | st.sampled_from([each.name for each in DEFAULT.dialects]))
 def test_the_checker_on_noise(body, dialect):
     assert not check([body], dialect=dialect).ok
 
@@ -100,9 +101,9 @@ def test_the_checker_on_noise(body, dialect):
 def test_dialects_and_mutators_on_events_of_the_wrong_shape(source, data):
     frame = data.draw(st.sampled_from([frame for frame in source.frames if frame.data.startswith(b"{")]))
     chunks = source.with_payloads({frame.index: jsontext.dumps(disturb(json.loads(frame.data), data))})
-    exchanges = catalogue.mutable([use(cassette(chunks, url=source.dialect.path))])[0]
-    mutator = data.draw(st.sampled_from([name for name in catalogue.mutators() if name != "huge-line"]))
-    for variant in catalogue.select(exchanges, catalogue.Selection((mutator,), ("clean",))):
+    exchanges = catalogue.mutable([use(cassette(chunks, url=source.dialect.path))], DEFAULT.dialects)[0]
+    mutator = data.draw(st.sampled_from([name for name in catalogue.mutators(DEFAULT) if name != "huge-line"]))
+    for variant in catalogue.select(exchanges, DEFAULT, catalogue.Selection((mutator,), ("clean",))):
         assert variant.response().ending == "clean"
 
 
@@ -111,7 +112,7 @@ def test_importers_on_documents_of_the_wrong_shape(name, data):
     document = disturb(yaml.safe_load(FORMATS[name]), data)
     text = yaml.safe_dump(document) if name.endswith("yaml") else json.dumps(document)
     with suppress(StreamcorpusError):
-        for found in filter(None, files.parse(text.encode(), name)):
+        for found in filter(None, files.parse(text.encode(), DEFAULT.dialects, name)):
             use(found)
 
 
@@ -120,14 +121,14 @@ def test_importers_on_damaged_bytes(name, data):
     at = data.draw(st.integers(0, len(FORMATS[name])))
     with suppress(StreamcorpusError):
         damaged = FORMATS[name][:at] + data.draw(noise) + FORMATS[name][at + data.draw(st.integers(0, 9)) :]
-        for found in filter(None, files.parse(damaged, name)):
+        for found in filter(None, files.parse(damaged, DEFAULT.dialects, name)):
             use(found)
 
 
 @given(st.data())
 def test_the_cassette_reader_on_lines_of_the_wrong_shape(data):
     variant = catalogue.find(
-        [redacted(Exchange("", 0, "a", cassette(chat(["a"]))), Settings())], "a:rechunk:one-piece:rst"
+        [redacted(Exchange("", 0, "a", cassette(chat(["a"]))), DEFAULT)], DEFAULT, "a:rechunk:one-piece:rst"
     )
     original = data.draw(st.sampled_from([variant.cassette(), variant.source.cassette]))
     records = disturb([json.loads(line) for line in lines.encode(original, checksum=False).splitlines()], data)

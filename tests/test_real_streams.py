@@ -5,11 +5,10 @@ import random
 
 import pytest
 
-from streamcorpus import dialects
+from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.interop.files import Search
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
-from streamcorpus.settings import Settings
 from tests.commands import Cli
 from tests.pages import blocks
 from tests.scripts.cross_check import contract_agrees, healthy
@@ -35,7 +34,7 @@ def test_bodies_texts_and_finish_reasons_match(readings):
     assert len(readings) >= 316
     for row, verdict, _ in readings:
         assert verdict["body_sha256"] == row["body_sha256"], row
-        if row["dialect"] not in dialects.registered:
+        if row["dialect"] not in [each.name for each in DEFAULT.dialects]:
             assert not verdict["ok"], row
             continue
         assert (verdict["finish_reason"] or "") == row["finish_reason"], row
@@ -48,7 +47,7 @@ def test_broken_streams_are_refused_and_healthy_ones_are_not(readings):
     for row, verdict, _ in readings:
         if row["error"] == "yes":
             assert verdict["why"] == "provider_error", row
-        elif row["dialect"] in dialects.registered:
+        elif row["dialect"] in [each.name for each in DEFAULT.dialects]:
             signals = row["terminal"] == "yes", bool(row["finish_reason"]) or row["dialect"] == "mcp"
             if not all(signals):
                 assert verdict["ok"] <= (any(signals) and verdict["profile"] is not None), row
@@ -71,8 +70,7 @@ def test_import_export_and_import_again_keeps_every_body(cli, shared):
     assert cli("export", "first", "-o", "yaml", "--format", "vcrpy").status == 0
     assert cli("import", "yaml", "-o", "second").status == 0
     found = [
-        Search([str(path)], Settings()).all()
-        for path in (shared / "corpus", cli.folder / "first", cli.folder / "second")
+        Search([str(path)], DEFAULT).all() for path in (shared / "corpus", cli.folder / "first", cli.folder / "second")
     ]
     original, first, second = (sorted(each.cassette.body for each in exchanges) for exchanges in found)
     assert first == second
@@ -81,8 +79,8 @@ def test_import_export_and_import_again_keeps_every_body(cli, shared):
 
 def test_the_labels_and_the_contract_agree_on_a_sample(shared):
     streams = [each for each in healthy(shared / "corpus") if len(each.cassette.body) < 30_000]
-    selection = Selection(tuple(set(catalogue.mutators()) - {"huge-line"}), strict=True)
-    variants = list(catalogue.select(random.Random(1).sample(streams, 25), selection))
+    selection = Selection(tuple(set(catalogue.mutators(DEFAULT)) - {"huge-line"}), strict=True)
+    variants = list(catalogue.select(random.Random(1).sample(streams, 25), DEFAULT, selection))
     assert len(variants) > 10_000
     assert [variant.id for variant in variants if not contract_agrees(variant)] == []
 

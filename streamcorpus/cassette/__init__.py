@@ -1,1 +1,1 @@
-"""The cassette file, and the redaction that every write passes through."""
+"""The cassette file."""

@@ -2,18 +2,18 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 import zstandard
 
-from streamcorpus import limits
 from streamcorpus.cassette import lines
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.core import limits
+from streamcorpus.core.errors import StreamcorpusError, naming
+from streamcorpus.core.model import Cassette
 from streamcorpus.framing.coding import check_size
-from streamcorpus.model import Cassette
 
 SUFFIX = ".jsonl.zst"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -25,23 +25,6 @@ class _PerThread(threading.local):
 
 
 _per_thread = _PerThread()
-
-
-@contextmanager
-def naming(path: object) -> Iterator[None]:
-    """Put the file's name before any error about it."""
-    try:
-        yield
-    except StreamcorpusError as error:
-        raise type(error)(f"{path}: {error}") from None
-    except FileExistsError:
-        raise StreamcorpusError(f"{path}: already exists; choose another folder or pass --force") from None
-    except RecursionError:
-        raise StreamcorpusError(f"{path}: its JSON is nested too deeply") from None
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise StreamcorpusError(f"{path}: {error.strerror or error}") from None
 
 
 def read_all(stream: IO[bytes]) -> bytes:

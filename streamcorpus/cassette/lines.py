@@ -11,9 +11,9 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct
 
-from streamcorpus import jsontext, limits
-from streamcorpus.errors import NotARecording, StreamcorpusError
-from streamcorpus.model import Cassette, Ending, Meta, Request, Response
+from streamcorpus.core import jsontext, limits
+from streamcorpus.core.errors import NotARecording, StreamcorpusError
+from streamcorpus.core.model import Cassette, Ending, Meta, Request, Response
 
 VERSION = 1
 OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"format"\s*:\s*"streamcorpus"\s*,\s*"version"\s*:\s*(\d{1,9})')

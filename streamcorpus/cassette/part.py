@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from streamcorpus import system
 from streamcorpus.cassette import file, lines
-from streamcorpus.cassette.redactor import Redactor, is_binary
-from streamcorpus.errors import NotARecording
-from streamcorpus.model import Cassette, Ending, Meta, Request, Response
-from streamcorpus.settings import Settings
+from streamcorpus.config.configuration import Configuration
+from streamcorpus.core.errors import NotARecording, naming
+from streamcorpus.core.model import Cassette, Ending, Meta, Request, Response
+from streamcorpus.redaction.redactor import Redactor, is_binary
 
 SUFFIX = ".part"
 _IGNORE = b"*.part"
@@ -30,7 +30,7 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with file.naming(path):
+        with naming(path):
             path.mkdir(parents=True, exist_ok=True)
             with open(path / ".gitignore", "a+b") as ignore:
                 ignore.seek(0)
@@ -55,8 +55,8 @@ class Folder:
 class Part:
     """Nothing reaches the file before the redactor has seen the whole line or frame that it is in."""
 
-    def __init__(self, folder: Folder, meta: Meta, request: Request, settings: Settings) -> None:
-        self._redactor = Redactor(request, settings)
+    def __init__(self, folder: Folder, meta: Meta, request: Request, configuration: Configuration) -> None:
+        self._redactor = Redactor(request, configuration)
         self.meta, self.request = self._redactor.start(meta)
         self._response = Response()
         self._chunks: list[bytes] = []
@@ -134,7 +134,7 @@ def _seal(part: Path, cassette: Cassette) -> tuple[Path, Cassette]:
     return part.with_suffix(""), cassette
 
 
-def _interrupted(path: Path, descriptor: int, settings: Settings) -> Cassette:
+def _interrupted(path: Path, descriptor: int, configuration: Configuration) -> Cassette:
     if not system.try_lock(descriptor):
         raise NotARecording("it is still being recorded")
     if path.with_suffix("").exists():
@@ -144,22 +144,22 @@ def _interrupted(path: Path, descriptor: int, settings: Settings) -> Cassette:
     if data.count(b"\n") < 2:
         raise NotARecording("the recording was interrupted before any response arrived")
     cassette = lines.decode(data, unsealed=True)
-    return Redactor(cassette.request, settings).finish(cassette)
+    return Redactor(cassette.request, configuration).finish(cassette)
 
 
-def read(path: Path, settings: Settings) -> Cassette:
+def read(path: Path, configuration: Configuration) -> Cassette:
     """What a dead recorder left, as an interrupted recording. The file stays as it is."""
     with open(path, "rb") as stream:
-        return _interrupted(path, stream.fileno(), settings)
+        return _interrupted(path, stream.fileno(), configuration)
 
 
-def recover(folder: Path, settings: Settings) -> Iterator[Path]:
+def recover(folder: Path, configuration: Configuration) -> Iterator[Path]:
     """Seal each part in the folder whose recorder is dead."""
     for path in sorted(folder.glob(f"*{file.SUFFIX}{SUFFIX}")):
-        with file.naming(path):
+        with naming(path):
             try:
                 with open(path, "rb") as stream:
                     if os.fstat(stream.fileno()).st_size:  # an empty one may be about to be locked
-                        yield _seal(path, _interrupted(path, stream.fileno(), settings))[0]
+                        yield _seal(path, _interrupted(path, stream.fileno(), configuration))[0]
             except (NotARecording, FileNotFoundError):
                 continue

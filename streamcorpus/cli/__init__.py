@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from streamcorpus.errors import StreamcorpusError, unknown
+from streamcorpus.core.errors import StreamcorpusError, unknown
+from streamcorpus.core.visible import printable
 from streamcorpus.version import __version__
-from streamcorpus.visible import printable
 
 _COMMANDS = {
     "matrix": ("matrix", "Grade validators on every variant of the cassettes."),

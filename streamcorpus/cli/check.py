@@ -5,15 +5,15 @@ from collections import Counter
 
 import click
 
-from streamcorpus import dialects, jsontext
 from streamcorpus.cli import context
 from streamcorpus.cli.options import profile_option
 from streamcorpus.contract.recorded import check_cassette
 from streamcorpus.contract.verdict import Verdict
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.core import jsontext
+from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.core.model import Exchange, Profile
+from streamcorpus.core.visible import printable
 from streamcorpus.interop.files import is_stream
-from streamcorpus.model import Exchange, Profile
-from streamcorpus.visible import printable
 
 
 @click.command("check")
@@ -51,13 +51,14 @@ def check_command(
     searched, tally = context.search(paths, found), Counter[bool | None]()
     allowed = [reason for each in allow_finish or found.settings.allow_finish for reason in each.split(",")]
     if dialect:
-        dialects.named(dialect)
+        found.dialects.named(dialect)
     for exchange in searched:
-        if not is_stream(exchange.cassette):
+        if not is_stream(exchange.cassette, found.dialects):
             tally[None] += 1
             continue
         verdict = check_cassette(
             exchange.cassette,
+            found.dialects,
             expect_json,
             dialect=dialect,
             profile=profile,

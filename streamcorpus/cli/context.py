@@ -7,11 +7,10 @@ from typing import Any, TypeVar
 
 import click
 
-from streamcorpus import project
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.config.configuration import Configuration, configure, shipped
+from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.core.visible import printable
 from streamcorpus.interop.files import Search
-from streamcorpus.settings import Configuration
-from streamcorpus.visible import printable
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -31,7 +30,7 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Decorated], Decorated]
 
 
 def configuration() -> Configuration:
-    return project.configure(click.get_current_context().obj or ".")
+    return configure(click.get_current_context().obj or ".")
 
 
 def say(message: str) -> None:
@@ -44,17 +43,17 @@ def plural(count: int, noun: str) -> str:
 
 def search(paths: Iterable[str], found: Configuration) -> Search:
     if not (paths := list(paths)):
-        paths = project.default_paths(found)
+        paths = found.cassettes
         say(
             f"using the configured cassettes: {', '.join(paths)}"
             if found.settings.cassettes
             else "using the shipped cassettes"
         )
-    return Search(paths, found.settings)
+    return Search(paths, found)
 
 
 def is_shipped(searched: Search) -> bool:
-    return searched.paths == [str(project.shipped())]
+    return searched.paths == [str(shipped())]
 
 
 def conclude(searched: Search) -> None:

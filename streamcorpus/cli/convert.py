@@ -24,7 +24,7 @@ def import_command(
       streamcorpus import tests/fixtures/vcr session.har -o cassettes
     """
     found = context.configuration()
-    searched, settings = context.search(paths, found), with_redaction(found.settings, redact, drop_prompts)
+    searched, settings = context.search(paths, found), with_redaction(found, redact, drop_prompts)
     with context.progress("importing") as update:
         searched.on_exchange = lambda done: update(done, None)
         written = convert.to_cassettes(searched, settings, output, plain, force)
@@ -48,7 +48,7 @@ def export_command(paths: tuple[str, ...], output: Path, force: bool, form: str)
     searched = context.search(paths, found)
     with context.progress("exporting") as update:
         searched.on_exchange = lambda done: update(done, None)
-        written = convert.to_format(searched, found.settings, output, form, force)
+        written = convert.to_format(searched, found, output, form, force)
     if written:
         context.say(f"wrote {context.plural(written, 'file')} to {output}")
     context.conclude(searched)

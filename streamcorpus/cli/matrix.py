@@ -9,15 +9,16 @@ from typing import Any
 
 import click
 
-from streamcorpus import project
 from streamcorpus.cassette import file
 from streamcorpus.cli import context, running
 from streamcorpus.cli.selecting import selection_of, selection_options, sources
+from streamcorpus.config.configuration import Configuration, shipped
 from streamcorpus.matrix import baseline, results
 from streamcorpus.matrix.cell import FINDINGS, Run
 from streamcorpus.matrix.job import WHOLE_RUN
 from streamcorpus.matrix.run import Matrix, Options
 from streamcorpus.matrix.tally import Tally
+from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
 from streamcorpus.report import terminal
 from streamcorpus.report.summary import Summary
@@ -85,7 +86,7 @@ def matrix_command(paths: tuple[str, ...], validators: tuple[str, ...], json_pat
       streamcorpus matrix -v client.py:ask --baseline streams.baseline --html report.html
     """
     found, shard = context.configuration(), given["shard"]
-    selection, named = selection_of(given), validators or tuple(found.settings.validators)
+    selection, named = selection_of(given, found), validators or tuple(found.settings.validators)
     if (given["baseline"] or given["update_baseline"]) and (shard != WHOLE_RUN or selection.only):
         raise click.UsageError(
             "a baseline covers a whole run: give it to `report` for shards, and leave it off with --only"
@@ -117,10 +118,10 @@ def matrix_command(paths: tuple[str, ...], validators: tuple[str, ...], json_pat
     if shard == WHOLE_RUN and not selection.only:
         tally.require_scored()
     if demonstration:
-        known = baseline.read(project.shipped() / "baseline.txt")
-    summary = _judge(tally, run, known, given)
+        known = baseline.read(shipped() / "baseline.txt")
+    summary = _judge(tally, run, found, known, given)
     if selection.only:
-        lines = [line for cell in shown for line in terminal.one_cell(cell)]
+        lines = [line for cell in shown for line in terminal.one_cell(summary, cell)]
     else:
         lines = [*terminal.report(summary, known_too=demonstration), *[terminal.NEXT_STEPS] * demonstration]
     click.echo("\n".join(lines), err=json_path == "-")
@@ -137,11 +138,11 @@ def report_command(paths: tuple[str, ...], **given: Any) -> None:
     Example:
       streamcorpus report shard-*.jsonl --baseline streams.baseline --html report.html
     """
-    context.configuration()
+    found = context.configuration()
     known = _known(given)
     tally, run = results.merge(paths)
     tally.require_scored()
-    summary = _judge(tally, run, known, given)
+    summary = _judge(tally, run, found, known, given)
     click.echo("\n".join(terminal.report(summary)))
     sys.exit(summary.failed)
 
@@ -160,12 +161,16 @@ def _known(given: dict[str, Any]) -> baseline.Baseline | None:
     return baseline.read(path) if path and not (update and (not path.exists() or not path.stat().st_size)) else None
 
 
-def _judge(tally: Tally, run: Run, known: baseline.Baseline | None, given: dict[str, Any]) -> Summary:
+def _judge(
+    tally: Tally, run: Run, found: Configuration, known: baseline.Baseline | None, given: dict[str, Any]
+) -> Summary:
     now = baseline.of(tally)
     if given["update_baseline"]:
         baseline.write(given["baseline"], known := now)
         context.say(f"wrote {len(now):,} fault classes to {given['baseline']}")
-    summary = Summary(tally, run, None if known is None else baseline.compare(known, now), given["fail_on"])
+    summary = Summary(
+        tally, run, catalogue.mutators(found), None if known is None else baseline.compare(known, now), given["fail_on"]
+    )
     for form in _FORMS:
         if given[form]:
             file.write(given[form], import_module(f"streamcorpus.report.{form}").render(summary), overwrite=True)

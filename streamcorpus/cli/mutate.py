@@ -8,11 +8,13 @@ from typing import Any
 
 import click
 
-from streamcorpus import corpus, jsontext
 from streamcorpus.cli import context
 from streamcorpus.cli.options import FOLDER, force_option
 from streamcorpus.cli.selecting import selection_of, selection_options, sources
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.config.configuration import Configuration
+from streamcorpus.core import jsontext
+from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.corpus import writer as corpus
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Coverage
 
@@ -42,16 +44,16 @@ def mutate_command(
       streamcorpus mutate --list
     """
     found = context.configuration()
-    selection = selection_of(options)
+    selection = selection_of(options, found)
     if list_only and not paths:
-        _print_catalogue(None, Counter())
+        _print_catalogue(found, None, Counter())
         return
     if not (output or dry_run or list_only):
         raise click.UsageError("give a folder with -o, or pass --list or --dry-run")
     coverage = Coverage()
-    variants = catalogue.select(sources(paths, found, options["wanted_dialects"]), selection, coverage)
+    variants = catalogue.select(sources(paths, found, options["wanted_dialects"]), found, selection, coverage)
     if list_only:
-        _print_catalogue(coverage, Counter(variant.mutator for variant in variants))
+        _print_catalogue(found, coverage, Counter(variant.mutator for variant in variants))
         return
     if dry_run or output is None:
         sys.stdout.buffer.writelines(jsontext.line(corpus.entry(variant)) for variant in variants)
@@ -71,9 +73,9 @@ def mutate_command(
         context.say(f"wrote {context.plural(written, 'variant')} to {output}")
 
 
-def _print_catalogue(coverage: Coverage | None, counts: Counter[str]) -> None:
+def _print_catalogue(found: Configuration, coverage: Coverage | None, counts: Counter[str]) -> None:
     no_site = coverage.no_site if coverage else defaultdict(list)
-    for family, members in groupby(catalogue.mutators().values(), catalogue.family):
+    for family, members in groupby(catalogue.mutators(found).values(), catalogue.family):
         click.secho(family, bold=True)
         for mutator in members:
             text = mutator.summary

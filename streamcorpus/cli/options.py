@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from streamcorpus.cli.context import together
-from streamcorpus.model import PROFILES
-from streamcorpus.settings import Settings
+from streamcorpus.config.configuration import Configuration
+from streamcorpus.core.model import PROFILES
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 force_option = click.option("--force", is_flag=True, help="Overwrite files that differ.")
@@ -30,9 +30,9 @@ address_options = together(
 )
 
 
-def with_redaction(settings: Settings, patterns: tuple[str, ...], drop_prompts: bool) -> Settings:
-    from streamcorpus.cassette.secrets import Masker
+def with_redaction(configuration: Configuration, patterns: tuple[str, ...], drop_prompts: bool) -> Configuration:
+    from streamcorpus.redaction.secrets import Masker
 
-    settings = settings.plus(patterns, drop_prompts)
-    Masker(settings.redact)  # a bad pattern is one error, not one per file
-    return settings
+    configuration = configuration.plus(drop_prompts, redact=patterns)
+    Masker(configuration.settings.redact)  # a bad pattern is one error, not one per file
+    return configuration

@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from streamcorpus import limits
 from streamcorpus.cassette import part
 from streamcorpus.cli import context, running, serve
 from streamcorpus.cli.options import (
@@ -18,7 +17,8 @@ from streamcorpus.cli.options import (
     same_patterns_option,
     with_redaction,
 )
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.core import limits
+from streamcorpus.core.errors import StreamcorpusError
 from streamcorpus.interop.files import Search
 from streamcorpus.record import once, tape, upstream
 from streamcorpus.record.proxy import Network, Proxy
@@ -71,7 +71,7 @@ def record_command(upstreams: tuple[str, ...], output: Path, port: int, host: st
       streamcorpus record --upstream openai -o cassettes/checkout -- python app.py
       streamcorpus record --upstream http://127.0.0.1:8080 -o run --port 9000
     """
-    settings = with_redaction(context.configuration().settings, given["redact"], given["drop_prompts"])
+    settings = with_redaction(context.configuration(), given["redact"], given["drop_prompts"])
     targets = upstream.parse(list(upstreams))
     if given["replay_if_there"] and not once.must_record(output):
         context.say(f"replaying {output}; delete it to record again")
@@ -103,5 +103,5 @@ def recover_command(folder: Path, redact: tuple[str, ...]) -> None:
     """
     if not folder.is_dir():
         raise StreamcorpusError(f"{folder}: no such folder")
-    recovered = list(part.recover(folder, with_redaction(context.configuration().settings, redact, drop_prompts=False)))
+    recovered = list(part.recover(folder, with_redaction(context.configuration(), redact, drop_prompts=False)))
     context.say("\n".join(f"recovered an interrupted recording: {path}" for path in recovered) or "nothing to recover")

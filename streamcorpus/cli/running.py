@@ -10,7 +10,7 @@ from contextlib import suppress
 import click
 
 from streamcorpus import system
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.core.errors import StreamcorpusError
 
 
 class TakesCommand(click.Command):

@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
-from streamcorpus import dialects, project
 from streamcorpus.cli import context
-from streamcorpus.errors import StreamcorpusError
-from streamcorpus.model import WIRE_ENDINGS, Exchange
+from streamcorpus.config.configuration import DEFAULT, Configuration
+from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.core.model import WIRE_ENDINGS, Exchange
+from streamcorpus.corpus import sources as corpus
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
-from streamcorpus.settings import Configuration
 
 selection_options = context.together(
     click.option(
@@ -18,7 +18,9 @@ selection_options = context.together(
         "mutators",
         multiple=True,
         metavar="NAME",
-        shell_complete=lambda ctx, param, start: [name for name in catalogue.mutators() if name.startswith(start)],
+        shell_complete=lambda ctx, param, start: [
+            name for name in catalogue.mutators(DEFAULT) if name.startswith(start)
+        ],
         help="Take only this mutator. Repeatable.",
     ),
     click.option(
@@ -38,19 +40,19 @@ selection_options = context.together(
 )
 
 
-def selection_of(options: dict[str, Any]) -> Selection:
+def selection_of(options: dict[str, Any], found: Configuration) -> Selection:
     lowered = {key: tuple(name.lower() for name in options[key]) for key in ("mutators", "endings")}
     selection = Selection(**lowered, only=options["only"], exhaustive=options["exhaustive"], strict=options["strict"])
-    catalogue.selected(selection)
+    catalogue.selected(selection, found)
     return selection
 
 
 def sources(paths: tuple[str, ...], found: Configuration, wanted_dialects: tuple[str, ...]) -> list[Exchange]:
     searched = context.search(paths, found)
-    exchanges, notes = project.sources(searched, found.settings, wanted_dialects)
+    exchanges, notes = corpus.sources(searched, wanted_dialects)
     context.conclude(searched)
     if not exchanges:
-        kind = " or ".join(sorted({dialects.named(name).name for name in wanted_dialects})) or "a known dialect"
+        kind = " or ".join(sorted({found.dialects.named(name).name for name in wanted_dialects})) or "a known dialect"
         raise StreamcorpusError("; ".join([f"{', '.join(searched.paths)}: holds no stream in {kind}", *notes]))
     for note in () if context.is_shipped(searched) else notes:
         context.say(note)

@@ -6,11 +6,11 @@ import click
 
 from streamcorpus.cli import context, running
 from streamcorpus.cli.options import address_options, same_patterns_option, with_redaction
+from streamcorpus.config.configuration import Configuration
 from streamcorpus.interop.files import Search
 from streamcorpus.replay import environment
 from streamcorpus.replay.provider import Provider
-from streamcorpus.replay.server import Server
-from streamcorpus.settings import Settings
+from streamcorpus.transport.server import Server
 
 ignore_option = click.option(
     "--ignore", multiple=True, metavar="FIELD", help="Leave this dotted JSON field out of matching. Repeatable."
@@ -49,21 +49,21 @@ def serve_command(
       streamcorpus serve --port 8080
     """
     found = context.configuration()
-    settings = with_redaction(found.settings, redact, drop_prompts=False)
-    replay(context.search(paths, found), settings, port, host, ignore, speed, only)
+    configuration = with_redaction(found, redact, drop_prompts=False)
+    replay(context.search(paths, found), configuration, port, host, ignore, speed, only)
 
 
 def replay(
     searched: Search,
-    settings: Settings,
+    configuration: Configuration,
     port: int,
     host: str,
     ignore: tuple[str, ...],
     speed: float | None = None,
     only: str | None = None,
 ) -> None:
-    settings = settings.plus(ignore=ignore)
-    provider = Provider(searched.all(), settings, speed, only, lambda miss: context.say(f"miss: {miss}"))
+    configuration = configuration.plus(ignore_fields=ignore)
+    provider = Provider(searched.all(), configuration, speed, only, lambda miss: context.say(f"miss: {miss}"))
     context.conclude(searched)
     with Server() as server:
         origin = server.listen(provider, port, host)

@@ -6,17 +6,17 @@ from hashlib import sha256
 
 import click
 
-from streamcorpus import jsontext
-from streamcorpus.cassette.redactor import Redactor
 from streamcorpus.cli import context
+from streamcorpus.config.configuration import Configuration
 from streamcorpus.contract.recorded import check_cassette
+from streamcorpus.core import jsontext
+from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.core.model import Exchange, Json
+from streamcorpus.core.visible import printable, printable_bytes, shortened
 from streamcorpus.dialects.reader import recognise
-from streamcorpus.errors import StreamcorpusError
 from streamcorpus.framing import Sse, sniff
 from streamcorpus.interop.files import is_stream
-from streamcorpus.model import Exchange, Json
-from streamcorpus.settings import Settings
-from streamcorpus.visible import printable, printable_bytes, shortened
+from streamcorpus.redaction.redactor import Redactor
 
 _COLUMNS = ("name", "dialect", "model", "provenance", "status", "ending", "chunks", "bytes")
 
@@ -38,7 +38,7 @@ def show_command(paths: tuple[str, ...], as_json: bool, body: bool, index: int |
     searched, rows, last = context.search(paths, found), [], None
     for exchange in searched:
         if index in (None, exchange.index):
-            rows.append(row := _row(exchange, found.settings))
+            rows.append(row := _row(exchange, found))
             last = exchange
             if as_json and not body:
                 sys.stdout.buffer.write(jsontext.line(row))
@@ -47,16 +47,16 @@ def show_command(paths: tuple[str, ...], as_json: bool, body: bool, index: int |
     elif (body or not rows) and not searched.problems:
         raise StreamcorpusError(f"{len(rows)} exchanges match; name one cassette, or one exchange with --index")
     elif last and not as_json and not body:
-        for line in _table(rows) if len(rows) > 1 else _timeline(last, rows[0]):
+        for line in _table(rows) if len(rows) > 1 else _timeline(last, rows[0], found):
             click.echo(printable(line.rstrip()))
     sys.stdout.flush()
     context.conclude(searched)
 
 
-def _row(exchange: Exchange, settings: Settings) -> Json:
+def _row(exchange: Exchange, configuration: Configuration) -> Json:
     cassette, body = exchange.cassette, exchange.cassette.body
-    meta, request = Redactor(cassette.request, settings).start(cassette.meta)
-    recognised = None if meta.dialect else recognise(body, request.url)
+    meta, request = Redactor(cassette.request, configuration).start(cassette.meta)
+    recognised = None if meta.dialect else recognise(body, configuration.dialects, request.url)
     return {
         "source": exchange.path,
         "index": exchange.index,
@@ -86,13 +86,13 @@ def _table(rows: list[Json]) -> Iterator[str]:
         yield "  ".join(getattr(text, align)(width) for text, align, width in zip(line, aligns, widths, strict=True))
 
 
-def _timeline(exchange: Exchange, row: Json) -> Iterator[str]:
+def _timeline(exchange: Exchange, row: Json, found: Configuration) -> Iterator[str]:
     cassette, response = exchange.cassette, exchange.cassette.response
     for key, value in row.items():
         if value and key not in ("index", "name"):
             yield f"{key:<12}{', '.join(value) if isinstance(value, tuple) else value}"
-    if is_stream(cassette):
-        verdict = check_cassette(cassette)
+    if is_stream(cassette, found.dialects):
+        verdict = check_cassette(cassette, found.dialects)
         yield f"{'verdict':<12}{'ok' if verdict.ok else f'{verdict.why}: {verdict.detail}'}"
         yield f"{'text':<12}{shortened(verdict.text, 200)}"
     yield ""

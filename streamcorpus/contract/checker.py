@@ -4,14 +4,15 @@ from collections.abc import Iterable
 from hashlib import sha256
 from typing import TypedDict, Unpack
 
+from streamcorpus.config.configuration import in_effect
 from streamcorpus.contract.conditions import CONDITIONS, NATURAL, Case
 from streamcorpus.contract.verdict import Verdict
+from streamcorpus.core.errors import describe, unknown
+from streamcorpus.core.model import PROFILES, Profile
+from streamcorpus.core.tables import listed
 from streamcorpus.dialects.answer import joined
-from streamcorpus.dialects.profiles import profile_for
 from streamcorpus.dialects.reader import Reader, Unknown
-from streamcorpus.errors import describe, unknown
-from streamcorpus.model import PROFILES, Profile
-from streamcorpus.settings import listed
+from streamcorpus.dialects.registry import Dialects
 
 _BATCH = 1 << 15
 
@@ -29,13 +30,14 @@ class Rules(TypedDict, total=False):
 class Checker:
     """Feed it each chunk of the decoded body, then ask for the verdict. No bytes make it raise."""
 
-    def __init__(self, expect_json: bool = False, **rules: Unpack[Rules]) -> None:
+    def __init__(self, expect_json: bool = False, *, _dialects: Dialects | None = None, **rules: Unpack[Rules]) -> None:
         for name in rules.keys() - Rules.__optional_keys__:
             raise TypeError(str(unknown("argument", name, Rules.__optional_keys__)))
         if (profile := rules.get("profile")) and profile not in PROFILES:
             raise unknown("profile", profile, PROFILES)
         self._expect_json, self._rules = expect_json, rules
-        self._reader = Reader(rules.get("dialect"), rules.get("url", ""))
+        self._dialects = _dialects or in_effect().dialects
+        self._reader = Reader(self._dialects, rules.get("dialect"), rules.get("url", ""))
         self._digest = sha256()
         self._size = 0
         self._given = 0
@@ -67,7 +69,7 @@ class Checker:
         answer, rules = self._reader.answer, self._rules
         first, text = answer.first, answer.text
         dialect = None if isinstance(answer, Unknown) else answer.name
-        profile = rules.get("profile") or profile_for(rules.get("url", ""), answer.model, dialect)
+        profile = rules.get("profile") or self._dialects.profile_for(rules.get("url", ""), answer.model, dialect)
         case = Case(
             answer,
             text,

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from streamcorpus import jsontext
 from streamcorpus.contract.verdict import Action
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Json, Profile
 from streamcorpus.dialects.base import Dialect
 from streamcorpus.dialects.reader import Unknown
-from streamcorpus.model import Json, Profile
 
 NATURAL = frozenset({"stop", "tool_call"})
 _FINISH_WORDS = {

@@ -6,11 +6,14 @@ from msgspec.structs import replace
 
 from streamcorpus.contract.checker import Checker, Rules
 from streamcorpus.contract.verdict import Verdict
+from streamcorpus.core.model import QUIET_ENDINGS, UNFINISHED_RECORDINGS, Cassette
+from streamcorpus.dialects.registry import Dialects
 from streamcorpus.framing.coding import inflate
-from streamcorpus.model import QUIET_ENDINGS, UNFINISHED_RECORDINGS, Cassette
 
 
-def check_cassette(cassette: Cassette, expect_json: bool = False, **rules: Unpack[Rules]) -> Verdict:
+def check_cassette(
+    cassette: Cassette, dialects: Dialects, expect_json: bool = False, **rules: Unpack[Rules]
+) -> Verdict:
     meta, body, ending = cassette.meta, cassette.body, cassette.ending
     rules["profile"] = rules.get("profile") or meta.profile
     if meta.label:  # a variant is judged as its source would be, whatever its own bytes look like
@@ -19,7 +22,7 @@ def check_cassette(cassette: Cassette, expect_json: bool = False, **rules: Unpac
     else:
         rules["url"] = cassette.request.url
     rules["status"] = cassette.status
-    checker = Checker(expect_json, **rules)
+    checker = Checker(expect_json, _dialects=dialects, **rules)
     checker.feed(inflate(body)[0] if "content-encoding" in cassette.response.headers else body)
     verdict = checker.finish(None if ending in QUIET_ENDINGS else ConnectionError(f"ending {ending}"))
     if ending in UNFINISHED_RECORDINGS:

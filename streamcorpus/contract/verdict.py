@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from streamcorpus.model import Json, Profile, ToolCall
+from streamcorpus.core.model import Json, Profile, ToolCall
 
 Action = Literal["accept", "retry", "surface", "fail"]
 _CONTENT = ("text", "thinking", "tool_calls", "choices")

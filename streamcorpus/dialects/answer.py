@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Iterator
 
-from streamcorpus import jsontext, limits
-from streamcorpus.model import Json, ToolCall
+from streamcorpus.core import jsontext, limits
+from streamcorpus.core.model import Json, ToolCall
 
 
 def joined(pieces: list[str]) -> str:

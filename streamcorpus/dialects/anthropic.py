@@ -1,10 +1,10 @@
 """Anthropic Messages. Blocks are numbered in order, and each that starts must stop."""
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.base import Dialect, finishes, typed
 from streamcorpus.framing.base import Event
-from streamcorpus.model import Json
 
 _EVENTS = (
     "message_start",

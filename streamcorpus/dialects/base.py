@@ -8,11 +8,11 @@ from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Choice, Choices, joined
 from streamcorpus.framing import Framing, Sse
 from streamcorpus.framing.base import BARE, DAMAGED, DONE, END, Event
-from streamcorpus.model import Json
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 FAULT = "The server had an error while generating the answer."

@@ -1,12 +1,12 @@
 """Amazon Bedrock: Converse, and InvokeModel with Nova or Anthropic events inside."""
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.anthropic import Anthropic
 from streamcorpus.dialects.base import FAULT, Dialect, finishes
 from streamcorpus.framing import EventStream
 from streamcorpus.framing.base import Event
-from streamcorpus.model import Json
 
 _EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop", "messageStop")
 _ERRORS = {

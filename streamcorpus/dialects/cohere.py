@@ -1,9 +1,9 @@
 """Cohere's v2 chat. `message-end` carries the finish reason, and an error if there was one."""
 
+from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.base import FAULT, Dialect, finishes, typed
 from streamcorpus.framing.base import Event
-from streamcorpus.model import Json
 
 _PREFIXES = ("message-", "content-", "tool-call-", "tool-plan-")
 

@@ -7,12 +7,13 @@ A source of text, finish reason or error is `PATH` or `PATH when CONDITION`.
 from fnmatch import fnmatchcase, translate
 from typing import Any, ClassVar
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Json
+from streamcorpus.core.tables import Strings, listed
 from streamcorpus.dialects.answer import string
 from streamcorpus.dialects.base import Dialect, finishes
+from streamcorpus.dialects.tables import DialectSettings
 from streamcorpus.framing import FRAMINGS
-from streamcorpus.model import Json
-from streamcorpus.settings import DialectSettings, Paths, listed
 
 _COMMON_FINISHES = finishes(
     stop="stop STOP end_turn stop_sequence STOP_SEQUENCE COMPLETE completed eos eos_token",
@@ -72,7 +73,7 @@ def _holds(condition: str, name: str, payload: Json) -> bool:
     return any(fnmatchcase(value, wanted.strip()) for value in values)
 
 
-def _values(sources: Paths, name: str, payload: Json) -> list[Any]:
+def _values(sources: Strings, name: str, payload: Json) -> list[Any]:
     found: list[Any] = []
     for source in listed(sources):
         path, _, condition = source.partition(" when ")

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, Choice, joined, string
 from streamcorpus.dialects.base import FAULT, Dialect, finishes
 from streamcorpus.framing import JsonArray
 from streamcorpus.framing.base import END, Event
-from streamcorpus.model import Json
 
 _STATUSES = {
     400: "INVALID_ARGUMENT",

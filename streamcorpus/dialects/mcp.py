@@ -1,7 +1,7 @@
 """The reply to an MCP request: any number of notifications, then one JSON-RPC response."""
 
+from streamcorpus.core.model import Json
 from streamcorpus.dialects.base import Dialect
-from streamcorpus.model import Json
 
 
 class Mcp(Dialect):

@@ -1,11 +1,11 @@
 """Ollama's own API, for chat and generate. The line with `done` true carries the finish reason."""
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.base import FAULT, Dialect, finishes
 from streamcorpus.framing import Ndjson
 from streamcorpus.framing.base import Event
-from streamcorpus.model import Json
 
 
 class Ollama(Dialect):

@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, Choice, joined, string
 from streamcorpus.dialects.base import FAULT, MALFORMED, Dialect, finishes
 from streamcorpus.framing.base import DONE, Event
-from streamcorpus.model import Json
 
 
 class _Delta(Struct, gc=False):

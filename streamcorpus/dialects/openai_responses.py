@@ -3,11 +3,11 @@
 from collections import defaultdict
 from typing import Any
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, joined, string
 from streamcorpus.dialects.base import FAULT, Dialect, finishes, typed
 from streamcorpus.framing.base import Event
-from streamcorpus.model import Json
 
 _TERMINALS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")
 _DELTAS = {

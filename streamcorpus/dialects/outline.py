@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from streamcorpus import jsontext, limits
+from streamcorpus.core import jsontext, limits
+from streamcorpus.core.errors import StreamcorpusError
 from streamcorpus.dialects.answer import joined
 from streamcorpus.dialects.base import Dialect
-from streamcorpus.errors import StreamcorpusError
 from streamcorpus.framing.base import Event
 
 Role = Literal["start", "opener", "delta", "closer", "ping", "usage", "finish", "terminal", "trailer", "other"]

@@ -7,8 +7,8 @@ because a missing signal is the very fault under test.
 import re
 from fnmatch import fnmatchcase
 
-from streamcorpus.model import Profile
-from streamcorpus.settings import ProfileSettings
+from streamcorpus.core.model import Profile
+from streamcorpus.dialects.tables import ProfileSettings
 
 BUILT_IN = (
     ProfileSettings(profile="no-sentinel", host="api.perplexity.ai"),
@@ -21,10 +21,8 @@ BUILT_IN = (
 _BUILT_IN_DIALECT = "openai-chat"  # these hosts also serve other APIs, which do send both signals
 _URL = re.compile(r"(?:\w+://(?:[^/@]*@)?([^/:?]*)[^/?]*)?([^?]*)")
 
-declared: list[ProfileSettings] = []
 
-
-def profile_for(url: str, model: object, dialect: str | None) -> Profile | None:
+def profile_for(declared: tuple[ProfileSettings, ...], url: str, model: object, dialect: str | None) -> Profile | None:
     parts = _URL.match(url)
     host, path = ((parts[1] or "").lower(), parts[2]) if parts else ("", "")
     for rule in (*declared, *(BUILT_IN if dialect == _BUILT_IN_DIALECT else ())):

@@ -1,12 +1,12 @@
 """Read a body of any dialect, recognising it on the way: from the bytes, else from the request path."""
 
-from collections.abc import Iterable
-
-from streamcorpus import dialects, framing, jsontext
+from streamcorpus import framing
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Json
 from streamcorpus.dialects.base import MALFORMED, Dialect
+from streamcorpus.dialects.registry import Dialects
 from streamcorpus.framing import Framing, Sse
 from streamcorpus.framing.base import DONE, Event
-from streamcorpus.model import Json
 
 _EVENTS_TO_RECOGNISE = 256  # pings and filter results may come first
 _BYTES_TO_RECOGNISE = 48 << 20
@@ -30,7 +30,8 @@ class Unknown(Dialect):
 class Recogniser:
     """Watches the start of a body until an event gives its dialect away."""
 
-    def __init__(self) -> None:
+    def __init__(self, dialects: Dialects) -> None:
+        self._dialects = dialects
         self.seen = bytearray()
         self.framing: Framing | None = None
         self.dialect: type[Dialect] | None = None
@@ -62,13 +63,10 @@ class Recogniser:
             if self.dialect or self._events >= _EVENTS_TO_RECOGNISE:
                 return
             self._events += 1
-            payload = jsontext.as_object(data)
-            self.dialect = self._claim(dialects.registered.values(), name, payload) or self._claim(
-                dialects.installed(), name, payload
-            )
+            self.dialect = self._claim(name, jsontext.as_object(data))
 
-    def _claim(self, candidates: Iterable[type[Dialect]], name: str, payload: Json) -> type[Dialect] | None:
-        for dialect in candidates:
+    def _claim(self, name: str, payload: Json) -> type[Dialect] | None:
+        for dialect in self._dialects:
             try:
                 if type(self.framing) is dialect.framing and dialect.recognises(name, payload):
                     return dialect
@@ -77,8 +75,8 @@ class Recogniser:
         return None
 
 
-def recognise(body: bytes, url: str = "") -> type[Dialect] | None:
-    recogniser = Recogniser()
+def recognise(body: bytes, dialects: Dialects, url: str = "") -> type[Dialect] | None:
+    recogniser = Recogniser(dialects)
     for start in range(0, len(body), _SLICE):
         if recogniser.done:
             break
@@ -90,9 +88,9 @@ def recognise(body: bytes, url: str = "") -> type[Dialect] | None:
 class Reader:
     """Feed it chunks, close it, and find the facts in `answer`."""
 
-    def __init__(self, dialect: str | None = None, url: str = "") -> None:
-        self._url = url
-        self._recogniser = None if dialect else Recogniser()
+    def __init__(self, dialects: Dialects, dialect: str | None = None, url: str = "") -> None:
+        self._dialects, self._url = dialects, url
+        self._recogniser = None if dialect else Recogniser(dialects)
         self.answer: Dialect = dialects.named(dialect)() if dialect else Unknown()
         self.framing: Framing = self.answer.framing()
 
@@ -116,7 +114,7 @@ class Reader:
 
     def _settle(self, recogniser: Recogniser) -> None:
         self._recogniser = None
-        if dialect := recogniser.dialect or dialects.for_url(self._url):
+        if dialect := recogniser.dialect or self._dialects.for_url(self._url):
             self.answer, self.framing = dialect(), dialect.framing()
         elif recogniser.framing and not recogniser.seen.lstrip().startswith((b"{\n", b"{\r")):
             self.framing = type(recogniser.framing)()
@@ -125,9 +123,9 @@ class Reader:
         self.feed(bytes(recogniser.seen))
 
 
-def read_whole(body: bytes, dialect: str | None = None) -> Dialect:
+def read_whole(body: bytes, dialects: Dialects, dialect: str | None = None) -> Dialect:
     """The facts of a body that ended in an ordinary EOF."""
-    reader = Reader(dialect)
+    reader = Reader(dialects, dialect)
     reader.feed(body)
     reader.close()
     return reader.answer

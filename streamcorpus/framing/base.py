@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
-from streamcorpus import jsontext, limits
+from streamcorpus.core import jsontext, limits
 
 Event = tuple[str, bytes]  # name ("" if it has none) and payload
 

@@ -3,8 +3,8 @@
 import zlib
 from collections.abc import Iterator
 
-from streamcorpus import limits
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.core import limits
+from streamcorpus.core.errors import StreamcorpusError
 
 GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS

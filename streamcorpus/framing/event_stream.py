@@ -12,7 +12,7 @@ from zlib import crc32
 
 import msgspec
 
-from streamcorpus import jsontext, limits
+from streamcorpus.core import jsontext, limits
 from streamcorpus.framing.base import TOO_LONG, Event, Framing
 
 PRELUDE = struct.Struct(">III")  # total length, length of the headers, CRC of those two

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
 from streamcorpus.framing.base import END, Event, Framing
 
 _TO_BRACKET = re.compile(rb'(?:[^"{}\[\]]++|%s)*+' % jsontext.STRING, re.DOTALL)

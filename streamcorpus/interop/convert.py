@@ -7,12 +7,12 @@ from itertools import groupby
 from pathlib import Path
 
 from streamcorpus.cassette import file
-from streamcorpus.cassette.redactor import redacted
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.config.configuration import Configuration
+from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.core.model import Exchange
 from streamcorpus.interop import export
 from streamcorpus.interop.files import Search, is_stream
-from streamcorpus.model import Exchange
-from streamcorpus.settings import Settings
+from streamcorpus.redaction.redactor import redacted
 
 _NUMBERED = re.compile(r"(.*)#(\d+)(~\d+)?")
 _IN_A_RUN = re.compile(r"(?:(.*)/)?\d{4,}")
@@ -25,10 +25,10 @@ def _relative(exchange: Exchange) -> str:
     return exchange.name
 
 
-def _redacted(search: Search, settings: Settings) -> Iterator[Exchange]:
+def _redacted(search: Search, configuration: Configuration) -> Iterator[Exchange]:
     for exchange in search:
         try:
-            yield redacted(exchange, settings)
+            yield redacted(exchange, configuration)
         except StreamcorpusError as error:
             search.problems.append(str(error))
 
@@ -42,10 +42,10 @@ def _write(search: Search, path: Path, data: bytes, force: bool) -> int:
     return 1
 
 
-def to_cassettes(search: Search, settings: Settings, folder: Path, plain: bool, force: bool) -> int:
+def to_cassettes(search: Search, configuration: Configuration, folder: Path, plain: bool, force: bool) -> int:
     """Returns the number of files written. What went wrong is added to the search's problems."""
     written = 0
-    for exchange in _redacted(search, settings):
+    for exchange in _redacted(search, configuration):
         path = export.output_path(folder, _relative(exchange), ".jsonl" if plain else file.SUFFIX)
         written += _write(search, path, file.pack(exchange.cassette, plain), force)
     return written
@@ -58,10 +58,10 @@ def _run_of(exchange: Exchange) -> str:
     return run[1] or os.path.basename(os.path.dirname(os.path.abspath(exchange.path)))
 
 
-def to_format(search: Search, settings: Settings, folder: Path, form: str, force: bool) -> int:
+def to_format(search: Search, configuration: Configuration, folder: Path, form: str, force: bool) -> int:
     """A raw file holds one body. A vcrpy or HAR file holds a whole run."""
-    written = 0
-    for name, run in groupby(_redacted(search, settings), _relative if form == "raw" else _run_of):
+    written, dialects = 0, configuration.dialects
+    for name, run in groupby(_redacted(search, configuration), _relative if form == "raw" else _run_of):
         cassettes = []
         for exchange in run:
             if form == "raw" or not (refusal := export.refusal(exchange.cassette, form)):
@@ -71,10 +71,15 @@ def to_format(search: Search, settings: Settings, folder: Path, form: str, force
         if not cassettes:
             continue
         if form == "raw":
-            suffix, data = export.raw_suffix(cassettes[0]) if is_stream(cassettes[0]) else ".body", cassettes[0].body
+            suffix, data = (
+                export.raw_suffix(cassettes[0], dialects) if is_stream(cassettes[0], dialects) else ".body",
+                cassettes[0].body,
+            )
         else:
             suffix, data = (
-                (".har", export.to_har(cassettes)) if form == "har" else (".yaml", export.to_vcrpy(cassettes))
+                (".har", export.to_har(cassettes, dialects))
+                if form == "har"
+                else (".yaml", export.to_vcrpy(cassettes, dialects))
             )
         written += _write(search, export.output_path(folder, name, suffix), data, force)
     return written

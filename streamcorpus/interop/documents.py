@@ -5,11 +5,11 @@ from base64 import b64decode
 from collections.abc import Callable
 from typing import Any
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.errors import NotARecording, StreamcorpusError, describe
+from streamcorpus.core.model import Cassette, Json
 from streamcorpus.dialects.base import MALFORMED
-from streamcorpus.errors import NotARecording, StreamcorpusError, describe
 from streamcorpus.interop.exchange import body_bytes, header_fields, imported, request_of, vcr_body
-from streamcorpus.model import Cassette, Json
 
 # A file with none of these is not worth parsing.
 MARKS = re.compile(rb"""interactions["']?\s*:|entries["']?\s*:|responses["']?\s*:|"scope"\s*:|"status(_code)?"\s*:""")

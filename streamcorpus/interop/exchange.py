@@ -3,10 +3,10 @@
 from base64 import b64decode
 from typing import Any
 
-from streamcorpus import jsontext, limits
 from streamcorpus.cassette.file import ZSTD_MAGIC, unzstd
+from streamcorpus.core import jsontext, limits
+from streamcorpus.core.model import Cassette, Meta, Request, Response
 from streamcorpus.framing.coding import GZIP_MAGIC, check_size, inflate
-from streamcorpus.model import Cassette, Meta, Request, Response
 
 
 def imported(request: Request, status: Any, headers: Any, body: bytes) -> Cassette:

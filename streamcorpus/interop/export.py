@@ -7,8 +7,9 @@ from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-from streamcorpus import dialects, framing
-from streamcorpus.model import QUIET_ENDINGS, Cassette, Json
+from streamcorpus import framing
+from streamcorpus.core.model import QUIET_ENDINGS, Cassette, Json
+from streamcorpus.dialects.registry import Dialects
 from streamcorpus.version import __version__
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
@@ -29,7 +30,7 @@ def _shortened(part: str) -> str:
     return part.encode()[:160].decode(errors="ignore") + "-" + sha256(part.encode()).hexdigest()[:12]
 
 
-def raw_suffix(cassette: Cassette) -> str:
+def raw_suffix(cassette: Cassette, dialects: Dialects) -> str:
     if cassette.meta.dialect:
         suffix = dialects.named(cassette.meta.dialect).framing.suffix
     else:
@@ -43,16 +44,16 @@ def refusal(cassette: Cassette, form: str) -> str | None:
     return f"{form} cannot represent the ending {cassette.ending!r}, and would replay it as a clean one; use `serve`"
 
 
-def url_of(cassette: Cassette) -> str:
+def url_of(cassette: Cassette, dialects: Dialects) -> str:
     """A raw capture has no request, and both formats need a URL."""
     url = cassette.request.url or (dialects.named(cassette.meta.dialect).path if cassette.meta.dialect else "/")
     return _PLACEHOLDER_ORIGIN + url if url.startswith("/") else url
 
 
-def vcr_interaction(cassette: Cassette) -> tuple[Json, Json]:
+def vcr_interaction(cassette: Cassette, dialects: Dialects) -> tuple[Json, Json]:
     """The arguments of a vcrpy request, and a vcrpy response."""
     request, response = cassette.request, cassette.response
-    asked = {"method": request.method, "uri": url_of(cassette), "body": request.body or None}
+    asked = {"method": request.method, "uri": url_of(cassette, dialects), "body": request.body or None}
     answered = {
         "status": {"code": response.status, "message": _PHRASES.get(response.status, "")},
         "headers": {name: [value] for name, value in response.headers.items()},
@@ -61,24 +62,24 @@ def vcr_interaction(cassette: Cassette) -> tuple[Json, Json]:
     return asked | {"headers": request.headers}, answered
 
 
-def to_vcrpy(cassettes: list[Cassette]) -> bytes:
+def to_vcrpy(cassettes: list[Cassette], dialects: Dialects) -> bytes:
     from vcr.request import Request
     from vcr.serialize import serialize
     from vcr.serializers import yamlserializer
 
-    pairs = [vcr_interaction(cassette) for cassette in cassettes]
+    pairs = [vcr_interaction(cassette, dialects) for cassette in cassettes]
     document = {"requests": [Request(**asked) for asked, _ in pairs], "responses": [pair[1] for pair in pairs]}
     return str(serialize(document, yamlserializer)).encode()
 
 
-def to_har(cassettes: list[Cassette]) -> bytes:
+def to_har(cassettes: list[Cassette], dialects: Dialects) -> bytes:
     creator = {"name": "streamcorpus", "version": __version__}
-    log = {"version": "1.2", "creator": creator, "entries": [_har_entry(each) for each in cassettes]}
+    log = {"version": "1.2", "creator": creator, "entries": [_har_entry(each, dialects) for each in cassettes]}
     return json.dumps({"log": log}, indent=2).encode() + b"\n"
 
 
-def _har_entry(cassette: Cassette) -> Json:
-    request, response, url = cassette.request, cassette.response, url_of(cassette)
+def _har_entry(cassette: Cassette, dialects: Dialects) -> Json:
+    request, response, url = cassette.request, cassette.response, url_of(cassette, dialects)
     first, last = (round(1000 * response.times[at], 3) if response.times else 0 for at in (0, -1))
     asked = {"method": request.method, "url": url, **_har_message(request.headers, request.body)}
     asked["queryString"] = [{"name": k, "value": v} for k, v in parse_qsl(url.partition("?")[2])]

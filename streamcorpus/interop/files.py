@@ -6,17 +6,19 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from streamcorpus import dialects, framing, jsontext, limits
+from streamcorpus import framing
 from streamcorpus.cassette import file, lines
-from streamcorpus.cassette.request import asks_for_stream
+from streamcorpus.config.configuration import Configuration
+from streamcorpus.core import jsontext, limits
+from streamcorpus.core.errors import NotARecording, StreamcorpusError, naming
+from streamcorpus.core.model import Cassette, Exchange
+from streamcorpus.core.visible import printable
 from streamcorpus.dialects.reader import recognise
-from streamcorpus.errors import NotARecording, StreamcorpusError
+from streamcorpus.dialects.registry import Dialects
+from streamcorpus.dialects.request import asks_for_stream
 from streamcorpus.framing.base import BOM
 from streamcorpus.framing.coding import GZIP_MAGIC, inflate
 from streamcorpus.interop import raw
-from streamcorpus.model import Cassette, Exchange
-from streamcorpus.settings import Settings
-from streamcorpus.visible import printable
 
 _SUFFIXES = re.compile(r"(\.(jsonl|zst|part|gz|ya?ml|json|har|txt|bin|sse|ndjson|eventstream|json-array))+$", re.I)
 _DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json", ".har")
@@ -24,7 +26,7 @@ _STREAM_TYPES = re.compile(r"event-?stream|ndjson|stream\+json|jsonl", re.IGNORE
 _FOREIGN = "not a cassette, a recording in a format that streamcorpus reads, or a raw stream in UTF-8"
 
 
-def parse(data: bytes, name: str = "") -> list[Cassette | None]:
+def parse(data: bytes, dialects: Dialects, name: str = "") -> list[Cassette | None]:
     """The exchanges in a file's bytes. The name decides only where the bytes cannot."""
     name = name.lower().removesuffix(".gz")
     if data.startswith(file.ZSTD_MAGIC) or lines.OPENING.match(data):
@@ -37,7 +39,7 @@ def parse(data: bytes, name: str = "") -> list[Cassette | None]:
             raise StreamcorpusError("the gzip data is torn or damaged; restore the file")
     if name.endswith(raw.SUFFIXES) or (not name.endswith((".yaml", ".yml")) and raw.looks_raw(data)):
         return [raw.capture(data)]
-    if raw.is_known_stream(data) and not name.endswith((".yaml", ".yml", ".har")):
+    if raw.is_known_stream(data, dialects) and not name.endswith((".yaml", ".yml", ".har")):
         return [raw.capture(data)]
     return _document(data.removeprefix(BOM), name)
 
@@ -70,16 +72,16 @@ def _json(data: bytes) -> object:
         raise StreamcorpusError(f"not valid JSON in UTF-8: {error}") from None
 
 
-def read(path: str, settings: Settings) -> list[Cassette | None]:
-    with file.naming(path):
+def read(path: str, configuration: Configuration) -> list[Cassette | None]:
+    with naming(path):
         if path == "-":
             return [raw.capture(file.read_all(sys.stdin.buffer))]
         if path.endswith(".part"):
             from streamcorpus.cassette import part
 
-            return [part.read(Path(path), settings)]
+            return [part.read(Path(path), configuration)]
         with open(path, "rb", buffering=0) as stream:
-            return parse(file.read_all(stream), os.path.basename(path))
+            return parse(file.read_all(stream), configuration.dialects, os.path.basename(path))
 
 
 class Search:
@@ -88,12 +90,12 @@ class Search:
     A bad file does not stop the others. Whoever searches reports `problems`, and the run is invalid.
     """
 
-    def __init__(self, paths: Iterable[str], settings: Settings) -> None:
+    def __init__(self, paths: Iterable[str], configuration: Configuration) -> None:
         self.paths = list(paths)
         self.skipped = 0
         self.problems: list[str] = []
         self.on_exchange: Callable[[int], None] = lambda found: None
-        self._settings = settings
+        self.configuration = configuration
         self._names: set[str] = set()
 
     def __iter__(self) -> Iterator[Exchange]:
@@ -112,7 +114,7 @@ class Search:
                 self.problems.append(f"{path}: holds no recorded HTTP exchange")
 
     def _exchanges(self, path: str, relative: str) -> Iterator[Exchange]:
-        cassettes = read(path, self._settings)
+        cassettes = read(path, self.configuration)
         stem = printable(_SUFFIXES.sub("", relative) or relative)
         for index, cassette in enumerate(cassettes):
             if cassette is not None:
@@ -135,7 +137,7 @@ class Search:
 
 def _walk(folder: str) -> Iterator[str]:
     """Files in request order: 9999 comes before 10000. Hidden files and folders are passed over."""
-    with file.naming(folder):
+    with naming(folder):
         entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
     for entry in sorted(entries, key=lambda each: re.sub(r"\d+", lambda run: run[0].zfill(12), each.name)):
         if entry.is_dir(follow_symlinks=False):
@@ -144,7 +146,7 @@ def _walk(folder: str) -> Iterator[str]:
             yield entry.path
 
 
-def is_stream(cassette: Cassette) -> bool:
+def is_stream(cassette: Cassette, dialects: Dialects) -> bool:
     """Content-Type is often missing or wrong in a recording, so the body and the request count too."""
     response = cassette.response
     if cassette.meta.label or _STREAM_TYPES.search(response.headers.get("content-type", "")):
@@ -158,4 +160,4 @@ def is_stream(cassette: Cassette) -> bool:
     if framing.sniff(body[:64]) is framing.Ndjson:
         first, _, rest = body.lstrip().partition(b"\n")
         return bool(rest.strip()) and jsontext.parses(first)
-    return recognise(body) is not None
+    return recognise(body, dialects) is not None

@@ -12,12 +12,12 @@ from typing import Any
 from vcr.persisters.filesystem import CassetteNotFoundError, FilesystemPersister
 from vcr.request import Request
 
-from streamcorpus import settings
 from streamcorpus.cassette import file
-from streamcorpus.cassette.redactor import PLACEHOLDER, redact
+from streamcorpus.config.configuration import DEFAULT, in_effect
 from streamcorpus.interop.documents import interaction
 from streamcorpus.interop.export import vcr_interaction
 from streamcorpus.interop.files import Search
+from streamcorpus.redaction.redactor import PLACEHOLDER, redact
 
 
 class _Masked(str):
@@ -57,13 +57,13 @@ class Persister:
         folder = _folder(cassette_path)
         if not any(folder.glob("*" + file.SUFFIX)):
             return FilesystemPersister.load_cassette(cassette_path, serializer)
-        pairs = [vcr_interaction(each.cassette) for each in Search([str(folder)], settings.Settings()).all()]
+        pairs = [vcr_interaction(each.cassette, DEFAULT.dialects) for each in Search([str(folder)], DEFAULT).all()]
         requests = [_MaskedRequest(**asked | {"uri": _Masked(asked["uri"])}) for asked, _ in pairs]
         return requests, [answered for _, answered in pairs]
 
     @staticmethod
     def save_cassette(cassette_path: str | os.PathLike[str], cassette_dict: Any, serializer: Any) -> None:
-        folder, rules = _folder(cassette_path), settings.find(Path.cwd()).settings
+        folder, rules = _folder(cassette_path), in_effect(".")
         stale = set(folder.glob("*" + file.SUFFIX))
         pairs = zip(cassette_dict["requests"], cassette_dict["responses"], strict=True)
         for number, (request, response) in enumerate(pairs, 1):

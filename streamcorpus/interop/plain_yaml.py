@@ -5,8 +5,8 @@ from typing import Any
 
 import yaml
 
-from streamcorpus import limits
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.core import limits
+from streamcorpus.core.errors import StreamcorpusError
 
 
 class _Loader(yaml.CSafeLoader):

@@ -3,12 +3,13 @@
 import re
 from io import BytesIO
 
+from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.core.model import Cassette, Request
 from streamcorpus.dialects.reader import recognise
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.dialects.registry import Dialects
 from streamcorpus.framing import FRAMINGS, EventStream
 from streamcorpus.framing.base import DAMAGED
 from streamcorpus.interop.exchange import imported
-from streamcorpus.model import Cassette, Request
 
 SUFFIXES = tuple(framing.suffix for framing in FRAMINGS.values())
 _START = rb"(?:\xef\xbb\xbf)?\s*+"
@@ -25,8 +26,8 @@ def looks_raw(data: bytes) -> bool:
     return bool(_STATUS_LINE.match(start) or (_SSE_START.match(start) and _DATA_LINE.search(start)))
 
 
-def is_known_stream(data: bytes) -> bool:
-    return recognise(data) is not None
+def is_known_stream(data: bytes, dialects: Dialects) -> bool:
+    return recognise(data, dialects) is not None
 
 
 def capture(data: bytes) -> Cassette:

@@ -10,10 +10,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from streamcorpus.cassette import file
-from streamcorpus.errors import StreamcorpusError, unknown
+from streamcorpus.core.errors import StreamcorpusError, naming, unknown
+from streamcorpus.core.model import WIRE_ENDINGS
 from streamcorpus.matrix.cell import FINDINGS, GRADES
 from streamcorpus.matrix.tally import FaultClass, Tally
-from streamcorpus.model import WIRE_ENDINGS
 
 VERSION = 1
 Grades = dict[str, frozenset[str]]  # the failing ones, by ending
@@ -83,7 +83,7 @@ def write(path: Path, baseline: Baseline) -> None:
 def read(path: Path) -> Baseline:
     if not path.exists():
         raise StreamcorpusError(f"{path}: no such baseline; write it with --update-baseline")
-    with file.naming(path), open(path, "rb") as stream:
+    with naming(path), open(path, "rb") as stream:
         text = file.read_all(stream).decode("utf-8-sig", errors="replace")
         header = _HEADER.match(text.lstrip())
         if not header:
@@ -93,7 +93,7 @@ def read(path: Path) -> Baseline:
         baseline: Baseline = {}
         for number, line in enumerate(text.splitlines(), 1):
             if line.strip() and not line.lstrip().startswith("#"):
-                with file.naming(f"line {number}"):
+                with naming(f"line {number}"):
                     kind, grades = _parse(line)
                     if baseline.setdefault(kind, grades) != grades:
                         raise StreamcorpusError("this class is there twice, with other grades; keep one line")

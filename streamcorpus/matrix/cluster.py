@@ -9,8 +9,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from streamcorpus import project
-from streamcorpus.errors import StreamcorpusError, describe
+from streamcorpus.config.configuration import Configuration
+from streamcorpus.core.errors import StreamcorpusError, describe
 from streamcorpus.matrix.cell import Cell
 from streamcorpus.matrix.job import Job, Setup
 from streamcorpus.matrix.pool import Pending
@@ -94,7 +94,7 @@ def _unpacked(parcel: _Parcel, folder: str) -> Setup:
         command=spec.settings.command and tuple(map(local, spec.settings.command)),
     )
     shared = replace(setup.configuration.settings, plugins=tuple(map(local, setup.configuration.settings.plugins)))
-    configuration = replace(setup.configuration, settings=shared, root=folder)
+    configuration = Configuration(shared, folder)
     return replace(setup, configuration=configuration, spec=replace(spec, settings=settings, root=folder))
 
 
@@ -104,7 +104,6 @@ def _run(parcel: _Parcel) -> tuple[list[Cell], float]:
         if key not in _supervisors:
             folder = TemporaryDirectory()
             setup = _unpacked(parcel, folder.name)
-            project.activate(setup.configuration)
             _supervisors[key] = Supervisor(setup), folder
     return _supervisors[key][0].run(parcel.job)
 

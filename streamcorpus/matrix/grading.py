@@ -1,11 +1,11 @@
 """From an expectation and an outcome to a grade."""
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Response, ToolCall
+from streamcorpus.core.visible import printable, printable_bytes, shortened
 from streamcorpus.matrix.cell import Cell, Evidence, Grade
-from streamcorpus.model import Response, ToolCall
 from streamcorpus.mutate.variant import Variant
 from streamcorpus.validators.outcome import Outcome
-from streamcorpus.visible import printable, printable_bytes, shortened
 
 _CAP_WORDS = ("length", "max_tokens", "max_output_tokens", "incomplete")
 _UNMET = {

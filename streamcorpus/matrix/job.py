@@ -7,12 +7,12 @@ from zlib import crc32
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamcorpus.model import Cassette, Exchange, Request, Response
+from streamcorpus.config.configuration import Configuration
+from streamcorpus.core.model import Cassette, Exchange, Request, Response
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
 from streamcorpus.mutate.source import Source
 from streamcorpus.mutate.variant import CONTROL, Variant
-from streamcorpus.settings import Configuration
 from streamcorpus.validators.spec import Spec
 
 WHOLE_RUN = (1, 1)
@@ -71,10 +71,10 @@ class Expander:
     def expand(self, segment: Segment) -> Iterator[Variant]:
         selection = self._setup.selection
         if segment.id:
-            return iter([catalogue.find([segment.exchange], segment.id, selection.strict)])
+            return iter([catalogue.find([segment.exchange], self._setup.configuration, segment.id, selection.strict)])
         if self._source is None or self._source.name != segment.exchange.name:
             self._source = self._place = None
-            self._source = selection.source(segment.exchange)
+            self._source = selection.source(segment.exchange, self._setup.configuration)
         if segment.mutator == CONTROL:  # every shard needs every control
             return iter([self._source.whole])
         if self._place and self._place[0] == segment.mutator and self._place[1] <= segment.start:

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
-from streamcorpus import project
+from streamcorpus.config.configuration import DEFAULT, Configuration, shipped
+from streamcorpus.core.model import Exchange
 from streamcorpus.interop.files import Search
 from streamcorpus.matrix.job import Segment, in_shard
-from streamcorpus.model import Exchange
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
 from streamcorpus.mutate.variant import CONTROL
-from streamcorpus.settings import Settings
 from streamcorpus.version import __version__
 
 
@@ -31,15 +30,17 @@ class Entry(NamedTuple):
 
 
 class Plan:
-    def __init__(self, exchanges: list[Exchange], selection: Selection, shard: tuple[int, int]) -> None:
+    def __init__(
+        self, exchanges: list[Exchange], configuration: Configuration, selection: Selection, shard: tuple[int, int]
+    ) -> None:
         self.entries: list[Entry] = []
         self.coverage = catalogue.Coverage()
-        self._selection, self._shard = selection, shard
+        self._configuration, self._selection, self._shard = configuration, selection, shard
         self._shared: dict[tuple[str, int], tuple[str, int]] = {}
         wanted = defaultdict(list)
         for each in dict.fromkeys(selection.only):
-            wanted[catalogue.find(exchanges, each).source.name].append(each)
-        names = catalogue.selected(selection)
+            wanted[catalogue.find(exchanges, configuration, each).source.name].append(each)
+        names = catalogue.selected(selection, configuration)
         for exchange in exchanges:
             if not wanted or exchange.name in wanted:
                 self._add(exchange, [] if wanted else names, tuple(wanted.get(exchange.name, ())))
@@ -47,7 +48,7 @@ class Plan:
             self._borrow_controls()
 
     def _add(self, exchange: Exchange, names: list[str], ids: tuple[str, ...] = ()) -> None:
-        source = self._selection.source(exchange)
+        source = self._selection.source(exchange, self._configuration)
         whole, counts = source.whole, []
         for name in catalogue.names_for(source, names, self._selection) if names else ():
             if name != CONTROL:
@@ -62,7 +63,7 @@ class Plan:
     def _borrow_controls(self) -> None:
         """With only broken sources, a validator that rejects everything would pass."""
         in_use = {entry.dialect for entry in self.entries}
-        for exchange in Search([str(project.shipped())], Settings()).all():
+        for exchange in Search([str(shipped())], DEFAULT).all():
             if exchange.name.endswith("/text") and exchange.cassette.meta.dialect in in_use:
                 self._add(Exchange(exchange.path, 0, f"shipped/{exchange.name}", exchange.cassette), [])
 

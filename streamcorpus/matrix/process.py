@@ -12,8 +12,9 @@ from typing import NamedTuple
 import msgspec
 import psutil
 
-from streamcorpus import limits, system
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus import system
+from streamcorpus.core import limits
+from streamcorpus.core.errors import StreamcorpusError
 from streamcorpus.matrix import strays
 from streamcorpus.matrix.cell import Cell, Grade
 from streamcorpus.matrix.job import Job, Setup, abridged

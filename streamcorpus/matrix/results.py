@@ -5,9 +5,8 @@ from typing import IO
 
 import msgspec
 
-from streamcorpus import limits
-from streamcorpus.cassette.file import naming
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.core import limits
+from streamcorpus.core.errors import StreamcorpusError, naming
 from streamcorpus.framing.base import BOM
 from streamcorpus.matrix.cell import Cell, Run
 from streamcorpus.matrix.tally import Tally

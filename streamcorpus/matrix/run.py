@@ -9,15 +9,15 @@ from zlib import crc32
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.config.configuration import Configuration
+from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.core.model import Exchange
 from streamcorpus.matrix.cell import Cell, Run
 from streamcorpus.matrix.job import WHOLE_RUN, Job, Segment, Setup
 from streamcorpus.matrix.plan import Entry, Plan, size
 from streamcorpus.matrix.pool import LocalPool, Pending, Pool
-from streamcorpus.model import Exchange
 from streamcorpus.mutate.catalogue import Selection, some_of
 from streamcorpus.mutate.variant import CONTROL
-from streamcorpus.settings import Configuration
 from streamcorpus.validators.spec import Spec
 
 CONTROL_SECONDS = 20.0  # the first cell also pays for lazy imports
@@ -55,7 +55,7 @@ class Matrix:
         for spec in self._specs:
             with closing(self._pool(spec)) as pool:  # its workers start while the plan is made
                 if self._plan is None:
-                    self._plan = Plan(self._exchanges, self._selection, self._options.shard)
+                    self._plan = Plan(self._exchanges, self._configuration, self._selection, self._options.shard)
                     self.total = size(self._plan.entries) * len(self._specs)
                     self.notes += self._plan.coverage.notes()
                 yield from self._examine(spec, pool, self._plan.entries)

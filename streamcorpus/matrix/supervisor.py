@@ -8,13 +8,13 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
+from streamcorpus.core.visible import printable
 from streamcorpus.matrix import grading
 from streamcorpus.matrix.cell import Cell
 from streamcorpus.matrix.job import EVERY_CLASS, Expander, Job, Segment, Setup
 from streamcorpus.matrix.process import Failure, Process
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.variant import CONTROL
-from streamcorpus.visible import printable
 
 # Per worker. A class is a mutator with an ending; past its cap, its other cells are skipped.
 SLOW_FAILURES_PER_CLASS = 2
@@ -56,7 +56,7 @@ class Supervisor:
 
         def deadline(position: int) -> float:
             segment = job.segments[min(bisect_right(ends, position), len(ends) - 1)]
-            mutator = catalogue.mutators().get(segment.mutator) if job.patient else None
+            mutator = catalogue.mutators(self._setup.configuration).get(segment.mutator) if job.patient else None
             return (
                 job.deadline + (mutator.patience if mutator else 0) + (settings.total_timeout or settings.timeout or 0)
             )

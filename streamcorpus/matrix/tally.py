@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.core.errors import StreamcorpusError
 from streamcorpus.matrix.cell import FINDINGS, GRADES, Cell, Grade
 from streamcorpus.mutate.variant import CONTROL
 

@@ -13,20 +13,22 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
-from streamcorpus import dialects, limits, project, system
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus import system
+from streamcorpus.config.configuration import put_into_effect
+from streamcorpus.core import limits
+from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.core.model import Response
+from streamcorpus.core.visible import shortened
 from streamcorpus.matrix import grading, strays
 from streamcorpus.matrix.cell import FINDINGS, Cell
 from streamcorpus.matrix.job import EVERY_CLASS, Expander, Job, Setup
-from streamcorpus.model import Response
 from streamcorpus.mutate.variant import CONTROL, Variant
 from streamcorpus.replay import environment
-from streamcorpus.replay.server import Server
 from streamcorpus.replay.slot import Slot
+from streamcorpus.transport.server import Server
 from streamcorpus.validators import programs
 from streamcorpus.validators.function import Function
 from streamcorpus.validators.outcome import Outcome, Validator
-from streamcorpus.visible import shortened
 
 NOT_FETCHED = "never fetched its cell"
 
@@ -34,7 +36,7 @@ NOT_FETCHED = "never fetched its cell"
 class Examiner:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._name = setup, setup.spec.name
-        project.activate(setup.configuration)
+        put_into_effect(setup.configuration)
         self._slot = Slot(Server())
         os.environ.update(environment.offline(self._slot.origin))  # before the import, which may build a client
         settings = setup.spec.settings
@@ -98,7 +100,7 @@ class Examiner:
                 )
             outcome.why = f"{NOT_FETCHED}: {outcome.why or 'rejected it'}"
         elif variant.mutator == CONTROL and self._slot.requests:
-            asked = {dialects.for_url(request.url) for request in self._slot.requests}
+            asked = {self._setup.configuration.dialects.for_url(request.url) for request in self._slot.requests}
             if None not in asked and variant.source.dialect not in asked and variant.source.dialect.route:
                 outcome.ok, outcome.why = False, f"asked for another API, at {self._slot.requests[0].url}"
         return outcome

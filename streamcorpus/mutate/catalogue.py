@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from msgspec import Struct
 
-from streamcorpus import dialects
-from streamcorpus.cassette.file import naming
-from streamcorpus.errors import StreamcorpusError, describe, unknown
-from streamcorpus.model import UNFINISHED_RECORDINGS, WIRE_ENDINGS, Exchange
-from streamcorpus.mutate import variant
+from streamcorpus.config.configuration import Configuration
+from streamcorpus.core.errors import StreamcorpusError, describe, naming, unknown
+from streamcorpus.core.model import UNFINISHED_RECORDINGS, WIRE_ENDINGS, Exchange
+from streamcorpus.dialects.registry import Dialects
 from streamcorpus.mutate.labels import with_ending
 from streamcorpus.mutate.mutators import FAMILIES
 from streamcorpus.mutate.source import Source
@@ -30,22 +30,23 @@ class Selection(Struct, frozen=True):
         for name in set(self.endings) - set(WIRE_ENDINGS):
             raise unknown("ending", name, WIRE_ENDINGS)
 
-    def source(self, exchange: Exchange) -> Source:
+    def source(self, exchange: Exchange, configuration: Configuration) -> Source:
         with naming(exchange.path):
-            return Source(exchange, self.exhaustive, self.strict)
+            return Source(exchange, configuration, self.exhaustive, self.strict)
 
 
 @cache
-def _load() -> None:
+def _collected(plugins: tuple[ModuleType, ...]) -> dict[str, Mutator]:
     from importlib.metadata import entry_points
 
-    for family in FAMILIES:
-        import_module(f"streamcorpus.mutate.mutators.{family}")
+    modules = [import_module(f"streamcorpus.mutate.mutators.{family}") for family in FAMILIES]
     for point in entry_points(group="streamcorpus.mutators"):
         try:
-            point.load()
+            modules.append(import_module(point.module))
         except Exception as error:
             raise StreamcorpusError(f"mutator {point.name} cannot be loaded: {describe(error)}") from error
+    values = (value for module in (*modules, *plugins) for value in vars(module).values())
+    return {value.name: value for value in values if isinstance(value, Mutator)}
 
 
 @cache
@@ -61,16 +62,14 @@ def family(mutator: Mutator) -> str:
     return FAMILIES.get(module, "Your own")
 
 
-def mutators() -> dict[str, Mutator]:
-    """By name, in the catalogue's order."""
-    _load()
-    order = [*FAMILIES.values(), "Your own"]
-    return dict(sorted(variant.registered.items(), key=lambda item: order.index(family(item[1]))))
+def mutators(configuration: Configuration) -> dict[str, Mutator]:
+    """By name, in the catalogue's order: the built-in ones, those that are installed, and the plugins'."""
+    return _collected(configuration.plugins)
 
 
-def selected(selection: Selection) -> list[str]:
+def selected(selection: Selection, configuration: Configuration) -> list[str]:
     """The names to ask `variants` for."""
-    names = [CONTROL, AS_RECORDED, *mutators()]
+    names = [CONTROL, AS_RECORDED, *mutators(configuration)]
     for name in set(selection.mutators) - set(names):
         raise unknown("mutator", name, names)
     return [name for name in names if name in selection.mutators or not selection.mutators]
@@ -84,7 +83,7 @@ def names_for(source: Source, names: list[str], selection: Selection) -> list[st
     return [own] if own in names or not selection.mutators else []
 
 
-def mutable(exchanges: Iterable[Exchange]) -> tuple[list[Exchange], list[str]]:
+def mutable(exchanges: Iterable[Exchange], dialects: Dialects) -> tuple[list[Exchange], list[str]]:
     """Of redacted exchanges, those that variants can come from, and a note on each kind that is left out."""
     kept, left_out = [], dict[str, list[str]]()
     for exchange in exchanges:
@@ -134,9 +133,8 @@ def variants(source: Source, name: str, endings: tuple[str, ...] = ()) -> Iterat
         yield whole
     if not source.has_sites or name in (CONTROL, AS_RECORDED):
         return
-    _load()
     try:
-        for number, damage in enumerate(variant.registered[name].damage(source)):
+        for number, damage in enumerate(mutators(source.configuration)[name].damage(source)):
             if isinstance(damage.endings, tuple):
                 possible = damage.endings
             else:
@@ -151,18 +149,20 @@ def variants(source: Source, name: str, endings: tuple[str, ...] = ()) -> Iterat
         raise StreamcorpusError(f"mutator {name} failed on {source.name}: {describe(error)}") from error
 
 
-def find(exchanges: list[Exchange], wanted: str, strict: bool = False) -> Variant:
+def find(exchanges: list[Exchange], configuration: Configuration, wanted: str, strict: bool = False) -> Variant:
     """The variant with this id, whichever options first listed it."""
     near: list[str] = []
     for exchange in exchanges:
         label = exchange.cassette.meta.label
         if label and label.id == wanted:
-            return Source(exchange).whole
+            return Source(exchange, configuration).whole
         if not label and wanted.startswith(exchange.name + ":"):
             name, ending = wanted[len(exchange.name) + 1 :].partition(":")[0], wanted.rpartition(":")[2]
-            selected(Selection(mutators=(name,)))
+            selected(Selection(mutators=(name,)), configuration)
             for exhaustive in (False, True):
-                for each in variants(Source(exchange, exhaustive, strict), name, (ending,) * (ending in WIRE_ENDINGS)):
+                for each in variants(
+                    Source(exchange, configuration, exhaustive, strict), name, (ending,) * (ending in WIRE_ENDINGS)
+                ):
                     if each.id == wanted:
                         return each
                     if not exhaustive and len(near) < 200:
@@ -170,13 +170,17 @@ def find(exchanges: list[Exchange], wanted: str, strict: bool = False) -> Varian
     raise unknown("variant", wanted, near or [f"{each.name}:control:whole:clean" for each in exchanges[:200]])
 
 
-def select(exchanges: list[Exchange], selection: Selection, coverage: Coverage | None = None) -> Iterator[Variant]:
+def select(
+    exchanges: list[Exchange], configuration: Configuration, selection: Selection, coverage: Coverage | None = None
+) -> Iterator[Variant]:
     if selection.only:
-        yield from (find(exchanges, wanted, selection.strict) for wanted in dict.fromkeys(selection.only))
+        yield from (
+            find(exchanges, configuration, wanted, selection.strict) for wanted in dict.fromkeys(selection.only)
+        )
         return
-    names = selected(selection)
+    names = selected(selection, configuration)
     for exchange in exchanges:
-        source = selection.source(exchange)
+        source = selection.source(exchange, configuration)
         for name in names_for(source, names, selection):
             found = False
             for each in variants(source, name, selection.endings):

@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import QUIET_ENDINGS, Ending, Expect, Expectation, Profile, Response
 from streamcorpus.dialects.base import Dialect
 from streamcorpus.dialects.outline import Frame, Outline, Strand
-from streamcorpus.model import QUIET_ENDINGS, Ending, Expect, Expectation, Profile, Response
 
 
 class Labels:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import count
 
-from streamcorpus import dialects, jsontext
-from streamcorpus.cassette.request import asks_for_json
+from streamcorpus.config.configuration import Configuration
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Ending, Exchange, Json, Profile, Response
 from streamcorpus.dialects.base import Dialect
 from streamcorpus.dialects.outline import Frame, Outline
+from streamcorpus.dialects.request import asks_for_json
 from streamcorpus.framing import Sse
 from streamcorpus.framing.base import BOM, Event
-from streamcorpus.model import Ending, Exchange, Json, Profile, Response
 from streamcorpus.mutate.labels import Labels
 from streamcorpus.mutate.variant import AS_RECORDED, CONTROL, Damage, Variant
 
@@ -22,12 +23,15 @@ _SEQUENCE = re.compile(rb'("sequence_number"\s*:\s*)(\d+)')
 class Source(Outline):
     """The cassette must have been through the redactor, which also names its dialect and profile."""
 
-    def __init__(self, exchange: Exchange, exhaustive: bool = False, strict: bool = False) -> None:
+    def __init__(
+        self, exchange: Exchange, configuration: Configuration, exhaustive: bool = False, strict: bool = False
+    ) -> None:
         cassette, meta = exchange.cassette, exchange.cassette.meta
         # A variant that was written out keeps its label, and needs no outline.
         body = b"" if meta.label else cassette.body.removeprefix(BOM)
-        super().__init__(body, dialects.named(meta.dialect or ""))
+        super().__init__(body, configuration.dialects.named(meta.dialect or ""))
         self.name, self.cassette, self.exhaustive = exchange.name, cassette, exhaustive
+        self.configuration = configuration
         self.origin = meta.label.source if meta.label else exchange.name
         self.headers = {"content-type": self.framing.content_type} | cassette.response.headers
         if not re.match(r"(text|application)/(?!plain|octet|html)", self.headers["content-type"]):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamcorpus.model import Cassette, Ending, Expectation, Label, Meta, Response, WireEnding
+from streamcorpus.core.model import Cassette, Ending, Expectation, Label, Meta, Response, WireEnding
 
 if TYPE_CHECKING:
     from streamcorpus.mutate.source import Source
@@ -40,19 +40,15 @@ class Mutator(Struct, frozen=True):
         return " ".join((self.damage.__doc__ or "").split())
 
 
-registered: dict[str, Mutator] = {}
-
-
 def mutator(
     name: str, *, expects: str = "", fix: str = "", patience: float = 0
 ) -> Callable[[Callable[["Source"], Iterable[Damage]]], Mutator]:
-    """Register a function that yields the damage it can do to a healthy source. Its docstring says what."""
+    """Make a mutator of a function that yields the damage it can do to a healthy source. Its docstring says what."""
 
-    def register(damage: Callable[["Source"], Iterable[Damage]]) -> Mutator:
-        registered[name] = Mutator(name, damage, expects, fix, patience)
-        return registered[name]
+    def describe(damage: Callable[["Source"], Iterable[Damage]]) -> Mutator:
+        return Mutator(name, damage, expects, fix, patience)
 
-    return register
+    return describe
 
 
 class Variant(Struct):

@@ -9,7 +9,7 @@ from typing import cast
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from streamcorpus.errors import StreamcorpusError, describe
+from streamcorpus.core.errors import StreamcorpusError, describe
 
 
 class Dialler:

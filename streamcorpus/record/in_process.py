@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
-from streamcorpus import settings
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.config.configuration import in_effect
+from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.core.model import Request
 from streamcorpus.framing.coding import offered
 from streamcorpus.interop.exchange import body_bytes, header_fields
-from streamcorpus.model import Request
 from streamcorpus.record.tape import Deck, Options, Tape, ending_of
 
 Client = TypeVar("Client")
@@ -35,7 +35,7 @@ class Recorder:
         redact: Iterable[str] = (),
         drop_prompts: bool = False,
     ) -> None:
-        rules = settings.find(Path.cwd()).settings.plus(redact, drop_prompts)
+        rules = in_effect(".").plus(drop_prompts, redact=redact)
         self._deck = Deck(Path(folder), rules, Options(tuple(tags), note), _report_failure)
         self._tees: set[_Tee] = set()
         self._waiting: WeakKeyDictionary[Any, _Tee] = WeakKeyDictionary()

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.core.errors import StreamcorpusError
 
 
 def must_record(folder: Path) -> bool:

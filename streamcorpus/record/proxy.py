@@ -9,17 +9,18 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from streamcorpus.cassette.redactor import TRANSPORT_HEADERS
-from streamcorpus.errors import StreamcorpusError, describe
+from streamcorpus.core.errors import StreamcorpusError, describe
+from streamcorpus.core.model import Request
 from streamcorpus.framing.coding import offered
-from streamcorpus.model import Request
 from streamcorpus.record.dial import Dialler
 from streamcorpus.record.relay import READ_ON_SECONDS, Relay
 from streamcorpus.record.tape import Deck, Tape
 from streamcorpus.record.upstream import Upstream
-from streamcorpus.replay import environment, wire
-from streamcorpus.replay.connection import Connection
-from streamcorpus.replay.server import LOOPBACK, Server
+from streamcorpus.redaction.redactor import TRANSPORT_HEADERS
+from streamcorpus.replay import environment
+from streamcorpus.transport import wire
+from streamcorpus.transport.connection import Connection
+from streamcorpus.transport.server import LOOPBACK, Server
 
 _CONNECT_SECONDS = 30
 _NOT_FORWARDED = TRANSPORT_HEADERS - {"content-encoding", "date"}

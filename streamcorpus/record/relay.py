@@ -8,10 +8,10 @@ import asyncio
 
 import httptools
 
-from streamcorpus.model import Ending
+from streamcorpus.core.model import Ending
 from streamcorpus.record.tape import Tape, ending_of
-from streamcorpus.replay import wire
-from streamcorpus.replay.connection import Connection
+from streamcorpus.transport import wire
+from streamcorpus.transport.connection import Connection
 
 # SDKs hang up right after the sentinel, so the upstream gets a moment more to end its message.
 READ_ON_SECONDS = 1.0

@@ -8,18 +8,19 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from streamcorpus import limits
 from streamcorpus.cassette import part
-from streamcorpus.cassette.secrets import Masker
+from streamcorpus.config.configuration import Configuration
 from streamcorpus.contract.recorded import check_cassette
+from streamcorpus.core import limits
+from streamcorpus.core.errors import StreamcorpusError, describe
+from streamcorpus.core.model import UNFINISHED_RECORDINGS, Cassette, Ending, Meta, Profile, Request, Response
+from streamcorpus.core.visible import printable
 from streamcorpus.dialects.reader import read_whole
-from streamcorpus.errors import StreamcorpusError, describe
+from streamcorpus.dialects.registry import Dialects
 from streamcorpus.framing.coding import Inflater
 from streamcorpus.interop.exchange import header_fields, request_of
 from streamcorpus.interop.files import is_stream
-from streamcorpus.model import UNFINISHED_RECORDINGS, Cassette, Ending, Meta, Profile, Request, Response
-from streamcorpus.settings import Settings
-from streamcorpus.visible import printable
+from streamcorpus.redaction.secrets import Masker
 
 _FAILURES = (OSError, StreamcorpusError, zlib.error)
 
@@ -35,13 +36,15 @@ class Options(Struct, frozen=True):
 class Deck:
     """One recording run: a folder, and what has become of each exchange."""
 
-    def __init__(self, folder: Path, settings: Settings, options: Options, say: Callable[[str], None]) -> None:
-        Masker(settings.redact)  # a bad pattern stops the run before it starts
-        self.settings, self.options, self.say = settings, options, say
+    def __init__(
+        self, folder: Path, configuration: Configuration, options: Options, say: Callable[[str], None]
+    ) -> None:
+        Masker(configuration.settings.redact)  # a bad pattern stops the run before it starts
+        self.configuration, self.options, self.say = configuration, options, say
         self.folder = part.Folder(folder)
         self.sealed: list[Path] = []
         self.failures: list[str] = []
-        for path in part.recover(folder, settings):
+        for path in part.recover(folder, configuration):
             say(f"recovered an interrupted recording: {path}")
 
 
@@ -59,7 +62,7 @@ class Tape:
         meta = Meta("recorded", now, profile=options.profile, tags=options.tags, note=options.note)
         try:
             request = request_of(request.method, request.url, request.headers, request.body)
-            self._part = part.Part(deck.folder, meta, request, deck.settings)
+            self._part = part.Part(deck.folder, meta, request, deck.configuration)
         except _FAILURES as error:
             self._fail(error)
 
@@ -95,7 +98,7 @@ class Tape:
 
     def looks_whole(self) -> bool:
         """The terminal event has passed, so a client that leaves now has had the whole answer."""
-        return read_whole(b"".join(self._decoded)).terminal
+        return read_whole(b"".join(self._decoded), self._deck.configuration.dialects).terminal
 
     def end(self, ending: Ending) -> None:
         """Seal the cassette. With no response at all, there is nothing to keep."""
@@ -111,7 +114,7 @@ class Tape:
             self._fail(error)
             return
         self._deck.sealed.append(path)
-        self._deck.say(printable(f"{path}  {_summary(cassette)}"))
+        self._deck.say(printable(f"{path}  {_summary(cassette, self._deck.configuration.dialects)}"))
 
     def _fail(self, error: Exception) -> None:
         if self._part:
@@ -122,11 +125,11 @@ class Tape:
         self._deck.say(printable(f"error: RECORDING FAILED, and the live stream goes on: {cause}"))
 
 
-def _summary(cassette: Cassette) -> str:
+def _summary(cassette: Cassette, dialects: Dialects) -> str:
     if cassette.ending in UNFINISHED_RECORDINGS:
         verdict = UNFINISHED_RECORDINGS[cassette.ending]
-    elif is_stream(cassette):
-        verdict = check_cassette(cassette).why or "ok"
+    elif is_stream(cassette, dialects):
+        verdict = check_cassette(cassette, dialects).why or "ok"
     else:
         verdict = f"status {cassette.status}, not a stream"
     times = cassette.response.times

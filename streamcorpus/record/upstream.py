@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from streamcorpus.errors import StreamcorpusError, unknown
+from streamcorpus.core.errors import StreamcorpusError, unknown
 from streamcorpus.replay.environment import SDKS
 
 NAMED = {

@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote
 
-from streamcorpus import dialects, jsontext
-from streamcorpus.cassette.redactor import Redactor
-from streamcorpus.cassette.request import canonical, without_prompts
+from streamcorpus.config.configuration import Configuration
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Exchange, Request
+from streamcorpus.dialects.registry import Dialects
+from streamcorpus.dialects.request import canonical, without_prompts
 from streamcorpus.interop.exchange import request_of
-from streamcorpus.model import Exchange, Request
-from streamcorpus.settings import Settings
+from streamcorpus.redaction.redactor import Redactor
 
 _ORIGIN = re.compile(r"\w+://[^/]*")
 
@@ -20,8 +21,8 @@ _ORIGIN = re.compile(r"\w+://[^/]*")
 class Matcher:
     """The exchanges must have been through the redactor."""
 
-    def __init__(self, exchanges: Iterable[Exchange], settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, exchanges: Iterable[Exchange], configuration: Configuration) -> None:
+        self._configuration = configuration
         self._by_body: defaultdict[tuple[str, bool, str], dict[str, list[Exchange]]] = defaultdict(dict)
         self._served: Counter[int] = Counter()
         self._forms: set[bool] = set()  # whether recordings have their prompts dropped, kept, or both
@@ -38,7 +39,7 @@ class Matcher:
     def _comparable(self, body: bytes) -> str:
         try:
             value = jsontext.loads(body)
-            for field in self._settings.ignore_fields:
+            for field in self._configuration.settings.ignore_fields:
                 parent, _, last = field.rpartition(".")
                 for holder in jsontext.pluck(value, parent):
                     if isinstance(holder, dict):
@@ -50,7 +51,7 @@ class Matcher:
     def _redacted(self, request: Request) -> Request:
         if "content-encoding" in request.headers:
             request = request_of(request.method, request.url, request.headers, request.body)
-        redactor = Redactor(request, self._settings)
+        redactor = Redactor(request, self._configuration)
         return Request(request.method, redactor.url, {}, redactor.body)
 
     def _key(self, request: Request, dropped: bool) -> tuple[str, bool, str]:
@@ -62,7 +63,9 @@ class Matcher:
         path = _path(request.url)
         for dropped in self._forms:
             by_path = self._by_body.get(self._key(request, dropped), {})
-            found = by_path.get(path) or next((v for k, v in by_path.items() if _is_prefixed(k, path)), None)
+            found = by_path.get(path) or next(
+                (v for k, v in by_path.items() if _is_prefixed(k, path, self._configuration.dialects)), None
+            )
             if found:
                 return found
         return self._requestless
@@ -97,7 +100,7 @@ def _path(url: str) -> str:
     return unquote(_ORIGIN.sub("", url, count=1).partition("?")[0])
 
 
-def _is_prefixed(recorded: str, asked: str) -> bool:
+def _is_prefixed(recorded: str, asked: str, dialects: Dialects) -> bool:
     """A recorded path may also hold the upstream's own prefix, such as Groq's /openai/v1."""
     suffix = asked.removeprefix("/v1") if asked.startswith("/v1/") else asked
     return recorded.endswith(suffix) and dialects.for_url(asked) in (None, dialects.for_url(recorded))

@@ -7,19 +7,20 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from streamcorpus.cassette.redactor import redacted
-from streamcorpus.cassette.request import model_of
+from streamcorpus.config.configuration import Configuration
+from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.core.model import Exchange, Request
 from streamcorpus.dialects.base import Dialect
-from streamcorpus.errors import StreamcorpusError
+from streamcorpus.dialects.request import model_of
 from streamcorpus.framing import sniff
 from streamcorpus.interop.files import is_stream
-from streamcorpus.model import Exchange, Request
 from streamcorpus.mutate import catalogue
-from streamcorpus.replay import sandbox, wire
-from streamcorpus.replay.connection import Connection
+from streamcorpus.redaction.redactor import redacted
+from streamcorpus.replay import sandbox
 from streamcorpus.replay.matching import Matcher
-from streamcorpus.replay.wire import Wire
-from streamcorpus.settings import Settings
+from streamcorpus.transport import wire
+from streamcorpus.transport.connection import Connection
+from streamcorpus.transport.wire import Wire
 
 VARIANT_HEADER = "x-streamcorpus-variant"
 _VARIANT_IN_PATH = re.compile(r"/variants/(.+?:(?:clean|close|fin|short|rst|hold))(?:[/?]|$)")
@@ -29,14 +30,15 @@ class Provider:
     def __init__(
         self,
         exchanges: list[Exchange],
-        settings: Settings,
+        configuration: Configuration,
         speed: float | None = None,
         only: str | None = None,
         on_miss: Callable[[str], None] = lambda message: None,
     ) -> None:
-        self._exchanges = [redacted(exchange, settings) for exchange in exchanges]
+        self._configuration = configuration
+        self._exchanges = [redacted(exchange, configuration) for exchange in exchanges]
         self._by_name = {exchange.name: exchange for exchange in self._exchanges}
-        self._matcher = Matcher(self._exchanges, settings)
+        self._matcher = Matcher(self._exchanges, configuration)
         self._speed, self._only, self._on_miss = speed, only, on_miss
         self._recorded = lru_cache(256)(self._encode_recorded)
         self._variant = lru_cache(64)(self._encode_variant)
@@ -52,7 +54,7 @@ class Provider:
         except StreamcorpusError as miss:
             self.misses.append(str(miss))
             self._on_miss(str(miss))
-            body = (sandbox.dialect_of(request) or Dialect).http_error(404, str(miss))[1]
+            body = (sandbox.dialect_of(request, self._configuration.dialects) or Dialect).http_error(404, str(miss))[1]
             connection.send(wire.refusal(404, str(miss), body))
 
     def _answer(self, request: Request) -> Wire:
@@ -62,18 +64,26 @@ class Provider:
         if sandbox.PREFIX in request.url or sandbox.PREFIX.encode() in request.body:
             model = model_of(request) or ""
             if model.startswith(sandbox.PREFIX):
-                return wire.encode(sandbox.answer(model, request))
+                return wire.encode(sandbox.answer(model, request, self._configuration))
         if candidates := self._matcher.candidates(request):
             return self._recorded(self._matcher.take(candidates).name)
         raise StreamcorpusError(self._matcher.explain(request))
 
     def _encode_variant(self, wanted: str) -> Wire:
-        return wire.encode(catalogue.find(catalogue.mutable(self._exchanges)[0], wanted).response())
+        return wire.encode(
+            catalogue.find(
+                catalogue.mutable(self._exchanges, self._configuration.dialects)[0], self._configuration, wanted
+            ).response()
+        )
 
     def _encode_recorded(self, name: str) -> Wire:
         cassette = self._by_name[name].cassette
         response = cassette.response
-        if cassette.meta.provenance == "imported" and is_stream(cassette) and (kind := sniff(response.body[:64])):
+        if (
+            cassette.meta.provenance == "imported"
+            and is_stream(cassette, self._configuration.dialects)
+            and (kind := sniff(response.body[:64]))
+        ):
             headers = {"content-type": kind.content_type} | response.headers
             response = replace(response, headers=headers, chunks=[raw for raw, _ in kind.split(response.body)])
         return wire.encode(response)

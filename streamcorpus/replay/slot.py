@@ -1,10 +1,10 @@
 """An address that answers every request, an SDK's retries too, with one variant at a time."""
 
-from streamcorpus.model import Request, Response
+from streamcorpus.core.model import Request, Response
 from streamcorpus.mutate.variant import Variant
-from streamcorpus.replay import wire
-from streamcorpus.replay.connection import Connection
-from streamcorpus.replay.server import Server
+from streamcorpus.transport import wire
+from streamcorpus.transport.connection import Connection
+from streamcorpus.transport.server import Server
 
 _IDLE = wire.refusal(404, "no variant is being tested right now")
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader
 
+from streamcorpus.core.model import Json
+from streamcorpus.core.visible import printable
 from streamcorpus.matrix.cell import FINDINGS, GRADES, Cell
-from streamcorpus.model import Json
 from streamcorpus.mutate import catalogue
 from streamcorpus.report.summary import Summary, headline, words
-from streamcorpus.visible import printable
 
 
 def _example(summary: Summary, cell: Cell) -> Json:
@@ -26,7 +26,7 @@ def _example(summary: Summary, cell: Cell) -> Json:
 
 
 def _data(summary: Summary) -> Json:
-    tally, known = summary.tally, catalogue.mutators()
+    tally, known = summary.tally, summary.mutators
     rows = [
         {"name": name, "family": catalogue.family(found), "summary": found.summary, "fix": found.fix}
         if (found := known.get(name))

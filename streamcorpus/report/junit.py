@@ -2,9 +2,9 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from streamcorpus.core.visible import printable
 from streamcorpus.matrix.tally import FaultClass
 from streamcorpus.report.summary import Summary, score, worst
-from streamcorpus.visible import printable
 
 
 def render(summary: Summary) -> bytes:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from streamcorpus.core.visible import printable
 from streamcorpus.report.summary import Summary, headline, score, words
-from streamcorpus.visible import printable
 
 _MOST = 25  # a comment on a pull request has a size limit
 

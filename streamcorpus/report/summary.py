@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
+from streamcorpus.core.visible import printable
 from streamcorpus.matrix.baseline import Diff
 from streamcorpus.matrix.cell import FAILING, FINDINGS, GRADES, Cell, Grade, Run
 from streamcorpus.matrix.tally import FaultClass, Finding, Tally
-from streamcorpus.mutate import catalogue
-from streamcorpus.mutate.variant import AS_RECORDED, CONTROL
-from streamcorpus.visible import printable
+from streamcorpus.mutate.variant import AS_RECORDED, CONTROL, Mutator
 
 _HINTS = {
     CONTROL: "Make it accept this healthy stream with the whole text. Until then, its variants prove nothing.",
@@ -19,8 +18,15 @@ _HINTS = {
 
 
 class Summary:
-    def __init__(self, tally: Tally, run: Run, diff: Diff | None = None, fail_on: Iterable[str] = ()) -> None:
-        self.tally, self.run, self.diff = tally, run, diff
+    def __init__(
+        self,
+        tally: Tally,
+        run: Run,
+        mutators: dict[str, Mutator],
+        diff: Diff | None = None,
+        fail_on: Iterable[str] = (),
+    ) -> None:
+        self.tally, self.run, self.mutators, self.diff = tally, run, mutators, diff
         self._failing = {*FAILING, *fail_on}
         self._worse = {change.fault_class: change.grades for change in (diff.regressed + diff.new if diff else ())}
 
@@ -52,7 +58,7 @@ class Summary:
         rows: dict[str, dict[str, Counter[Grade]]] = {}
         for kind in self.tally.counts:
             rows.setdefault(kind[2], {}).setdefault(kind[0], Counter()).update(self.tally.grades([kind]))
-        return {name: rows[name] for name in (CONTROL, AS_RECORDED, *catalogue.mutators(), *rows) if name in rows}
+        return {name: rows[name] for name in (CONTROL, AS_RECORDED, *self.mutators, *rows) if name in rows}
 
     @property
     def rows_with_findings(self) -> list[str]:
@@ -73,6 +79,10 @@ class Summary:
             return f"FAILED against the baseline: {changes}"
         return f"no worse than the baseline: {changes}; run --update-baseline" if changes else "matches the baseline"
 
+    def hint(self, cell: Cell) -> str:
+        mutator = self.mutators.get(cell.mutator)
+        return mutator.fix if mutator else _HINTS.get(cell.mutator, "")
+
     def command(self, cell: Cell) -> str:
         arguments = [*self.run.arguments, "-v", cell.validator, "--only", cell.id]
         return printable(shlex.join(["streamcorpus", *arguments]))
@@ -85,7 +95,7 @@ class Summary:
             "it": cell.did + (" (flaky: a second try went otherwise)" if cell.flaky else ""),
             "lost": f'"{evidence.lost}"' if evidence and evidence.lost else "",
             "instead": f'"{evidence.got}"' if evidence and evidence.got else "",
-            "fix": hint(cell),
+            "fix": self.hint(cell),
             "rerun": self.command(cell),
         }
         return {label: printable(text) for label, text in lines.items() if text}
@@ -105,11 +115,6 @@ def score(grades: Counter[Grade] | None) -> str:
     if not grades or grade == "unscored":
         return "-"
     return "ok" if grade == "pass" else f"{words(grade)} {grades[grade]}/{grades.total() - grades['unscored']}"
-
-
-def hint(cell: Cell) -> str:
-    mutator = catalogue.mutators().get(cell.mutator)
-    return mutator.fix if mutator else _HINTS.get(cell.mutator, "")
 
 
 def headline(finding: Finding) -> str:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from click import style
 
+from streamcorpus.core.visible import printable
 from streamcorpus.matrix.baseline import Diff
 from streamcorpus.matrix.cell import FAILING, Cell
 from streamcorpus.matrix.tally import Finding
 from streamcorpus.mutate import catalogue
-from streamcorpus.report.summary import Summary, headline, hint, score, words, worst
-from streamcorpus.visible import printable
+from streamcorpus.report.summary import Summary, headline, score, words, worst
 
 _CHANGES_SHOWN = 20
 _EXPECTED = {
@@ -91,9 +91,9 @@ def report(summary: Summary, known_too: bool = False) -> Iterator[str]:
     yield f"{summary.totals}; " + _painted(summary.outcome, "missed" if summary.failed else "pass")
 
 
-def one_cell(cell: Cell) -> Iterator[str]:
+def one_cell(summary: Summary, cell: Cell) -> Iterator[str]:
     """Everything about a cell: the bytes around the damage, what was expected and why, and what happened."""
-    evidence, mutator = cell.evidence, catalogue.mutators().get(cell.mutator)
+    evidence, mutator = cell.evidence, summary.mutators.get(cell.mutator)
     yield f"{_painted(words(cell.grade).upper(), cell.grade)}  {style(f'{cell.validator} on {cell.id}', bold=True)}"
     lines = {"fault": mutator.summary if mutator else ""}
     if evidence:
@@ -108,5 +108,5 @@ def one_cell(cell: Cell) -> Iterator[str]:
     if evidence:
         lines |= {"lost": evidence.lost, "instead": evidence.got, "printed": evidence.output}
     if cell.grade not in ("pass", "unscored"):
-        lines |= {"fix": hint(cell), "seen in": catalogue.incidents().get(cell.mutator, {}).get("url", "")}
+        lines |= {"fix": summary.hint(cell), "seen in": catalogue.incidents().get(cell.mutator, {}).get("url", "")}
     yield from (f"  {label:<9}{text}" for label, text in lines.items() if text)

@@ -10,12 +10,12 @@ from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import reduce
 from typing import Any
 
-from streamcorpus.errors import StreamcorpusError, describe
-from streamcorpus.model import PROFILES, Response
+from streamcorpus.config.modules import load_module
+from streamcorpus.config.settings import ValidatorSettings
+from streamcorpus.core.errors import StreamcorpusError, describe
+from streamcorpus.core.model import PROFILES, Response
 from streamcorpus.mutate.variant import Variant
-from streamcorpus.project import load_module
 from streamcorpus.replay.slot import Slot
-from streamcorpus.settings import ValidatorSettings
 from streamcorpus.validators.inputs import LIBRARIES, Chunks, Fetcher
 from streamcorpus.validators.outcome import Outcome, declared_claims, interpret
 from streamcorpus.validators.spec import Spec

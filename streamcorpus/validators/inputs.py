@@ -5,7 +5,7 @@ from importlib import import_module
 from itertools import chain
 from typing import Any
 
-from streamcorpus.model import QUIET_ENDINGS, Response
+from streamcorpus.core.model import QUIET_ENDINGS, Response
 
 LIBRARIES = ("requests", "httpx2", "httpx", "aiohttp")
 _JSON = {"content-type": "application/json"}

@@ -5,11 +5,11 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from streamcorpus import jsontext
-from streamcorpus.errors import StreamcorpusError
-from streamcorpus.model import Response, ToolCall
+from streamcorpus.config.settings import ValidatorSettings
+from streamcorpus.core import jsontext
+from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.core.model import Response, ToolCall
 from streamcorpus.mutate.variant import Variant
-from streamcorpus.settings import ValidatorSettings
 
 _MISSING = object()
 

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from streamcorpus import jsontext, limits, system
-from streamcorpus.errors import StreamcorpusError
-from streamcorpus.model import Response
+from streamcorpus import system
+from streamcorpus.core import jsontext, limits
+from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.core.model import Response
 from streamcorpus.mutate.variant import Variant
 from streamcorpus.replay.slot import Slot
 from streamcorpus.validators.outcome import Outcome, declared_claims, interpret

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
+from streamcorpus.config.configuration import in_effect
 from streamcorpus.contract.checker import check
 from streamcorpus.contract.verdict import Verdict
+from streamcorpus.core.model import Profile
 from streamcorpus.dialects.base import Dialect
 from streamcorpus.dialects.reader import read_whole
-from streamcorpus.model import Profile
 
 
 def contract(chunks: Iterable[bytes], dialect: str, expect_json: bool, profile: Profile | None) -> Verdict:
@@ -27,7 +28,7 @@ def sentinel_only(chunks: Iterable[bytes], dialect: str) -> str:
 
 
 def _read(chunks: Iterable[bytes], dialect: str) -> Dialect:
-    answer = read_whole(b"".join(chunks), dialect)
+    answer = read_whole(b"".join(chunks), in_effect().dialects, dialect)
     if answer.error or answer.unparsable:
         raise ValueError("the stream holds an error, or an event that cannot be read")
     return answer

@@ -8,7 +8,7 @@ import os
 from functools import cache
 from typing import Any
 
-from streamcorpus.model import Json
+from streamcorpus.core.model import Json
 from streamcorpus.replay.environment import DUMMY_KEY
 
 _PROMPT = "Say hello."

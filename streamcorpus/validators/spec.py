@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from streamcorpus import dialects
-from streamcorpus.errors import StreamcorpusError, unknown
-from streamcorpus.settings import Configuration, ValidatorSettings
+from streamcorpus.config.configuration import Configuration
+from streamcorpus.config.settings import ValidatorSettings
+from streamcorpus.core.errors import StreamcorpusError, unknown
 
 DEFAULTS = ("contract", "trusts-eof", "sentinel-only")
 
@@ -51,7 +51,7 @@ def resolve(name: str, configuration: Configuration) -> Spec:
     configured, function = configuration.settings.validators, name.replace("-", "_")
     if name in configured:
         for dialect in configured[name].dialects:
-            dialects.named(dialect)
+            configuration.dialects.named(dialect)
         return Spec(name, configured[name], configuration.root)
     if name in DEFAULTS:
         call = f"streamcorpus.validators.reference:{function}"

@@ -6,9 +6,9 @@ import requests
 
 import streamcorpus
 from streamcorpus import dialects
-from streamcorpus.model import Response
-from streamcorpus.replay.server import Server
+from streamcorpus.core.model import Response
 from streamcorpus.replay.slot import Slot
+from streamcorpus.transport.server import Server
 from tests.benchmark.timing import best
 from tests.streams import SHARED, article_reader, pieces, stretched
 from tests.vendors import READERS

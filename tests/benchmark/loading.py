@@ -8,10 +8,10 @@ from vcr.persisters.filesystem import FilesystemPersister
 from vcr.serializers import yamlserializer
 
 import streamcorpus
-from streamcorpus.cassette.redactor import redact
+from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.interop import export
 from streamcorpus.interop.files import Search
-from streamcorpus.settings import Settings
+from streamcorpus.redaction.redactor import redact
 from tests.benchmark.timing import best
 from tests.streams import SHARED, save
 
@@ -38,10 +38,10 @@ def run(folder, options):
         yield "Loading", "not measured: there is no corpus", "", ""
         return
     as_found, exported = {}, {}
-    for path, exchanges in groupby(Search([str(SHARED / "corpus")], Settings()).all(), lambda each: each.path):
-        cassettes = [redact(each.cassette, Settings()) for each in exchanges]
+    for path, exchanges in groupby(Search([str(SHARED / "corpus")], DEFAULT).all(), lambda each: each.path):
+        cassettes = [redact(each.cassette, DEFAULT) for each in exchanges]
         copy = folder / f"{len(exported)}.yaml"
-        copy.write_bytes(export.to_vcrpy(cassettes))
+        copy.write_bytes(export.to_vcrpy(cassettes, DEFAULT.dialects))
         exported[copy] = [save(folder / f"{copy.stem}-{n}.jsonl.zst", each) for n, each in enumerate(cassettes)]
         if _peers_read(path):
             as_found[Path(path)] = exported[copy]

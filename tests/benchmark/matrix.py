@@ -5,13 +5,13 @@ import sys
 
 from msgspec.structs import replace
 
-from streamcorpus.cassette.redactor import redacted
+from streamcorpus.config.configuration import DEFAULT
+from streamcorpus.core.model import Exchange
 from streamcorpus.interop import export
 from streamcorpus.matrix.job import in_shard
-from streamcorpus.model import Exchange
 from streamcorpus.mutate.catalogue import Selection
-from streamcorpus.replay import wire
-from streamcorpus.settings import Settings
+from streamcorpus.redaction.redactor import redacted
+from streamcorpus.transport import wire
 from tests.benchmark.timing import STREAMCORPUS, best, command, listening
 from tests.streams import cassette, chat, save
 
@@ -50,12 +50,14 @@ def run(folder, options):
     recording = cassette(chat([f" word{number}" for number in range(55)]))
     save(folder / "chat.jsonl.zst", recording)
     selection = Selection(("cut-at-byte",), ("clean",), exhaustive=True)
-    source = selection.source(redacted(Exchange("", 0, "chat", recording), Settings()))
+    source = selection.source(redacted(Exchange("", 0, "chat", recording), DEFAULT))
     responses = [variant.response() for variant in in_shard(source, "cut-at-byte", selection, (1, 2))]
     cells = len(responses)
     (folder / "vcr").mkdir()
     for number, response in enumerate(responses):
-        (folder / "vcr" / f"{number}.yaml").write_bytes(export.to_vcrpy([replace(recording, response=response)]))
+        (folder / "vcr" / f"{number}.yaml").write_bytes(
+            export.to_vcrpy([replace(recording, response=response)], DEFAULT.dialects)
+        )
     (folder / "responses").write_bytes(pickle.dumps([wire.encode(response).data for response in responses]))
     for name, text in {"client": CLIENT, "test_vcr": WITH_VCRPY.format(cells=cells), "bare": BARE_LOOP}.items():
         (folder / f"{name}.py").write_text(text)

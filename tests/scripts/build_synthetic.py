@@ -6,12 +6,13 @@ python -m tests.scripts.build_synthetic
 import json
 from pathlib import Path
 
-from streamcorpus import dialects, jsontext
+from streamcorpus import dialects
 from streamcorpus.cassette import file
-from streamcorpus.cassette.redactor import redact
+from streamcorpus.config.configuration import DEFAULT
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Cassette, Meta, Request, Response
 from streamcorpus.framing.base import END
-from streamcorpus.model import Cassette, Meta, Request, Response
-from streamcorpus.settings import Settings
+from streamcorpus.redaction.redactor import redact
 
 CASSETTES = Path(__file__).parents[2] / "cassettes"
 WORDS = ["Air", " scatters", " blue", " light", " most,", " voilà", " 🌤", "."]
@@ -130,7 +131,7 @@ def build(name):
     headers = {"content-type": "application/json"}
     request = Request("POST", f"http://localhost{dialect.path}", headers, json.dumps({"model": MODEL}).encode())
     response = Response(200, {"content-type": framing.content_type}, chunks, "clean")
-    return redact(Cassette(Meta("synthetic", model=MODEL), request, response), Settings())
+    return redact(Cassette(Meta("synthetic", model=MODEL), request, response), DEFAULT)
 
 
 if __name__ == "__main__":

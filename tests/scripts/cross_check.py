@@ -7,25 +7,25 @@ import sys
 from collections import Counter, defaultdict
 from contextlib import suppress
 
-from streamcorpus import project
+from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.contract.recorded import check_cassette
+from streamcorpus.corpus.sources import sources
 from streamcorpus.interop.files import Search
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
 from streamcorpus.mutate.source import Source
-from streamcorpus.replay.server import Server
 from streamcorpus.replay.slot import Slot
-from streamcorpus.settings import Settings
+from streamcorpus.transport.server import Server
 from tests.streams import SHIPPED, shipped
 
 
 def healthy(path):
-    exchanges = catalogue.mutable(project.streams(Search([str(path)], Settings()), Settings()))[0]
-    return [each for each in exchanges if Source(each).whole.mutator == "control"]
+    exchanges = sources(Search([str(path)], DEFAULT))[0]
+    return [each for each in exchanges if Source(each, DEFAULT).whole.mutator == "control"]
 
 
 def contract_agrees(variant):
-    verdict, expected = check_cassette(variant.cassette()), variant.expectation
+    verdict, expected = check_cassette(variant.cassette(), DEFAULT.dialects), variant.expectation
     same = (verdict.text, verdict.tool_calls) == (expected.text, expected.tool_calls)
     return {
         "accept": verdict.ok and same,
@@ -51,7 +51,7 @@ def unread_by_sdks():
     exchanges = [shipped(name) for name in SHIPPED if name.partition("/")[0] in READERS and "long" not in name]
     with Server() as server:
         slot = Slot(server)
-        for variant in catalogue.select(exchanges, Selection(endings=("clean",))):
+        for variant in catalogue.select(exchanges, DEFAULT, Selection(endings=("clean",))):
             if variant.expect == "accept":
                 total += 1
                 slot.load(variant.response())
@@ -66,7 +66,7 @@ def unread_by_sdks():
 
 def count(title, exchanges, selection):
     tally = Counter()
-    for variant in catalogue.select(exchanges, selection):
+    for variant in catalogue.select(exchanges, DEFAULT, selection):
         tally[variant.expect] += 1
         if not contract_agrees(variant):
             tally["disagree"] += 1

@@ -15,11 +15,11 @@ from pathlib import Path
 import httpx2
 
 from streamcorpus import load
+from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.contract.recorded import check_cassette
 from streamcorpus.record import upstream
 from streamcorpus.record.proxy import Network, Proxy
 from streamcorpus.record.tape import Deck, Options
-from streamcorpus.settings import Settings
 
 CASSETTES = Path(__file__).parents[2] / "cassettes"
 COMMON = {"model": "smollm2-135m", "stream": True, "temperature": 0, "seed": 1}
@@ -79,12 +79,12 @@ OLLAMA = {
 
 def record(url, server, requests):
     with tempfile.TemporaryDirectory() as folder:
-        deck = Deck(Path(folder), Settings(), Options(tags=(server,)), print)
+        deck = Deck(Path(folder), DEFAULT, Options(tags=(server,)), print)
         with Proxy(upstream.parse([url]), deck, Network()) as proxy:
             for path, body in requests.values():
                 httpx2.post(proxy.origins[0] + path, json=COMMON | body, timeout=300).raise_for_status()
         for name, recorded in zip(requests, sorted(deck.sealed), strict=True):
-            verdict = check_cassette(load(recorded))
+            verdict = check_cassette(load(recorded), DEFAULT.dialects)
             wanted = {"token-cap": "length", "tool-call": "tool_call"}.get(name.partition("/")[2], "stop")
             if verdict.finish_class != wanted:
                 sys.exit(f"{name}: finished with {verdict.finish_reason}, not {wanted}")

@@ -2,6 +2,7 @@
 
 from itertools import groupby
 
+from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.source import Source
 from tests.streams import ROOT, SHIPPED, shipped
@@ -17,10 +18,10 @@ the dialects in whose shipped cassettes a mutator has a site.
 
 
 def page():
-    sources = [Source(each) for each in catalogue.mutable(map(shipped, SHIPPED))[0]]
+    sources = [Source(each, DEFAULT) for each in catalogue.mutable(map(shipped, SHIPPED), DEFAULT.dialects)[0]]
     every = sorted({source.dialect.name for source in sources})
     lines = [INTRODUCTION]
-    for family, mutators in groupby(catalogue.mutators().values(), catalogue.family):
+    for family, mutators in groupby(catalogue.mutators(DEFAULT).values(), catalogue.family):
         if family == "Your own":
             continue
         lines.append(f"## {family}\n")

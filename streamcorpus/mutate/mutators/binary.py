@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
 from streamcorpus.dialects.base import FAULT
 from streamcorpus.framing import EventStream
 from streamcorpus.mutate.mutators.corruption import UNREADABLE, overwritten

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial, wraps
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Expectation, Json
 from streamcorpus.dialects.openai_chat import OpenAIChat
 from streamcorpus.framing.base import Event
-from streamcorpus.model import Expectation, Json
 from streamcorpus.mutate.source import Source
 from streamcorpus.mutate.variant import Damage, mutator
 

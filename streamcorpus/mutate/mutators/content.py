@@ -6,10 +6,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Response, ToolCall
 from streamcorpus.dialects.outline import Frame, Strand
 from streamcorpus.framing import EventStream
-from streamcorpus.model import Response, ToolCall
 from streamcorpus.mutate.source import Source
 from streamcorpus.mutate.variant import Damage, mutator
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Expectation
 from streamcorpus.dialects.outline import Frame
 from streamcorpus.framing import EventStream
-from streamcorpus.model import Expectation
 from streamcorpus.mutate.source import Source
 from streamcorpus.mutate.variant import Damage, mutator
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from streamcorpus.core.model import Response
 from streamcorpus.dialects.outline import Frame
 from streamcorpus.framing import EventStream
-from streamcorpus.model import Response
 from streamcorpus.mutate.labels import lenient
 from streamcorpus.mutate.source import Source
 from streamcorpus.mutate.variant import Damage, mutator

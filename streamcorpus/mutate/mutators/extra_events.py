@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
 from streamcorpus.dialects.anthropic import Anthropic
 from streamcorpus.dialects.base import typed
 from streamcorpus.dialects.openai_responses import OpenAIResponses

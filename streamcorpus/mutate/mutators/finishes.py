@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from streamcorpus.core.model import Json
 from streamcorpus.dialects.anthropic import Anthropic
 from streamcorpus.dialects.gemini import GeminiSse
 from streamcorpus.dialects.openai_chat import OpenAIChat
 from streamcorpus.dialects.openai_responses import OpenAIResponses
 from streamcorpus.dialects.outline import Frame, Strand
 from streamcorpus.framing.base import DONE
-from streamcorpus.model import Json
 from streamcorpus.mutate.mutators.cuts import DEMAND_FINISH
 from streamcorpus.mutate.source import Source
 from streamcorpus.mutate.variant import Damage, mutator

@@ -7,10 +7,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Expectation, Response
 from streamcorpus.dialects.base import Dialect
 from streamcorpus.framing.coding import inflate
-from streamcorpus.model import Expectation, Response
 from streamcorpus.mutate.labels import lenient
 from streamcorpus.mutate.mutators.cuts import DEMAND_FINISH
 from streamcorpus.mutate.mutators.provider_errors import instead

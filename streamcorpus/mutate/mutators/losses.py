@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
 from streamcorpus.dialects.outline import Frame
 from streamcorpus.framing import EventStream
 from streamcorpus.mutate.source import Source

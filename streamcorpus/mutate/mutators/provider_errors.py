@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterator
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
+from streamcorpus.core.model import Response
 from streamcorpus.dialects.base import FAULT, Dialect
 from streamcorpus.dialects.openai_chat import OpenAIChat
 from streamcorpus.dialects.openai_responses import OpenAIResponses
-from streamcorpus.model import Response
 from streamcorpus.mutate.labels import lenient
 from streamcorpus.mutate.mutators.cuts import DEMAND_FINISH
 from streamcorpus.mutate.source import Source

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle
 
-from streamcorpus import jsontext
+from streamcorpus.core import jsontext
 from streamcorpus.dialects.outline import Frame
 from streamcorpus.framing import Ndjson
 from streamcorpus.framing.base import BOM

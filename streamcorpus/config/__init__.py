@@ -1,0 +1,1 @@
+"""The configuration: its schema, and the value that carries it through the program."""

@@ -1,0 +1,90 @@
+"""The configuration: `streamcorpus.toml`, or `[tool.streamcorpus]` in `pyproject.toml`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import Meta
+
+from streamcorpus.core.errors import StreamcorpusError, unknown
+from streamcorpus.core.model import Profile
+from streamcorpus.core.tables import Strings, Table
+from streamcorpus.dialects.tables import DialectSettings, ProfileSettings
+
+Seconds = Annotated[float, Meta(gt=0)]
+Command = Annotated[tuple[str, ...], Meta(min_length=1)]
+Input = Literal["url", "base_url", "chunks", "requests", "httpx", "httpx2", "aiohttp"]
+
+
+class ValidatorSettings(Table, frozen=True):
+    call: str | None = None
+    worker: Command | None = None
+    command: Command | None = None
+    input: Input | None = None
+    kwargs: dict[str, Any] = {}
+    ok: str | None = None
+    text: str | None = None
+    finish_reason: str | None = None
+    tool_calls: str | None = None
+    dialects: tuple[str, ...] = ()
+    profiles: tuple[Profile, ...] = ()
+    checks: tuple[Literal["json", "tool_args"], ...] = ()
+    rejects: tuple[str, ...] = ()
+    timeout: Seconds | None = None
+    total_timeout: Seconds | None = None
+
+    def __post_init__(self) -> None:
+        if sum(kind is not None for kind in (self.call, self.worker, self.command)) != 1:
+            raise ValueError("a validator needs exactly one of `call`, `worker` and `command`")
+
+
+class Settings(Table, frozen=True):
+    cassettes: Strings = ()
+    allow_finish: tuple[str, ...] = ()
+    redact: tuple[str, ...] = ()
+    keep_headers: tuple[str, ...] = ()
+    drop_prompts: bool = False
+    ignore_fields: tuple[str, ...] = ()
+    plugins: tuple[str, ...] = ()
+    validators: dict[str, ValidatorSettings] = {}
+    dialects: dict[str, DialectSettings] = {}
+    profiles: tuple[ProfileSettings, ...] = ()
+
+
+def read(path: Path) -> Settings | None:
+    """The settings in a file, or None for a `pyproject.toml` without our table."""
+    shared = path.name == "pyproject.toml"
+    data = path.read_bytes()
+    if shared and b"streamcorpus" not in data:
+        return None
+    import tomllib
+
+    try:
+        document = tomllib.loads(data.decode("utf-8-sig"))
+        table = document.get("tool", {}).get("streamcorpus", None if shared else document)
+        if table is None:
+            return None
+        return msgspec.convert(table, Settings)
+    except msgspec.ValidationError as error:
+        raise StreamcorpusError(f"{path}: {_explain(str(error))}") from None
+    except (ValueError, RecursionError) as error:
+        raise StreamcorpusError(f"{path}: not valid TOML in UTF-8: {error}") from None
+
+
+def _explain(message: str) -> str:
+    """msgspec's complaint, with the nearest valid key or value where one was mistyped."""
+    tables = {"validators": ValidatorSettings, "dialects": DialectSettings, "profiles": ProfileSettings}
+    place = re.search(r"at `\$\.(\w+)", message)
+    table: Any = tables.get(place[1], Settings) if place else Settings
+    if key := re.search(r"unknown field `(.*?)`", message):
+        return str(unknown(f"{place[1]} key" if place else "key", key[1], table.__struct_fields__))
+    if value := re.search(r"Invalid enum value '(.*?)' - at `.*\.(\w+)", message):
+        return str(unknown(f"`{value[2]}` value", value[1], _literals(table.__annotations__[value[2]])))
+    return message
+
+
+def _literals(annotation: Any) -> list[str]:
+    if isinstance(annotation, str):
+        return [annotation]
+    return [value for part in get_args(annotation) for value in _literals(part)]

@@ -1,0 +1,1 @@
+"""Plain types, errors and limits that every layer shares."""

@@ -1,0 +1,1 @@
+"""The streams that variants come from, and variants written out as files."""

@@ -1,0 +1,72 @@
+"""The dialects that a run knows. A new built-in one is a file in this package and an entry in BUILT_IN."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from streamcorpus.core.errors import StreamcorpusError, describe, unknown
+from streamcorpus.core.model import Profile
+from streamcorpus.dialects.anthropic import Anthropic
+from streamcorpus.dialects.base import Dialect
+from streamcorpus.dialects.bedrock import Converse, InvokeAnthropic, InvokeNova
+from streamcorpus.dialects.cohere import CohereV2
+from streamcorpus.dialects.gemini import GeminiArray, GeminiSse
+from streamcorpus.dialects.mcp import Mcp
+from streamcorpus.dialects.ollama import Ollama
+from streamcorpus.dialects.openai_chat import OpenAIChat, OpenAICompletions
+from streamcorpus.dialects.openai_responses import OpenAIResponses
+from streamcorpus.dialects.profiles import profile_for
+from streamcorpus.dialects.tables import ProfileSettings
+
+BUILT_IN: tuple[type[Dialect], ...] = (
+    OpenAIChat,
+    OpenAICompletions,
+    OpenAIResponses,
+    Anthropic,
+    GeminiSse,
+    GeminiArray,
+    Ollama,
+    CohereV2,
+    Converse,
+    InvokeAnthropic,
+    InvokeNova,
+    Mcp,
+)
+
+
+class Dialects:
+    """The user's own come first, so that one can claim streams that a built-in dialect would."""
+
+    def __init__(self, own: Iterable[type[Dialect]] = (), profiles: tuple[ProfileSettings, ...] = ()) -> None:
+        self._profiles = profiles
+        self._by_name: dict[str, type[Dialect]] = {}
+        for dialect in (*own, *BUILT_IN):
+            self._by_name.setdefault(dialect.name, dialect)
+
+    def __iter__(self) -> Iterator[type[Dialect]]:
+        yield from self._by_name.values()
+        yield from _installed()
+
+    def named(self, name: str) -> type[Dialect]:
+        for dialect in self:
+            if dialect.name in (name, name.lower()):
+                return dialect
+        raise unknown("dialect", name, (dialect.name for dialect in self))
+
+    def for_url(self, url: str) -> type[Dialect] | None:
+        """The dialect that a request to this URL or path asks for."""
+        return next((each for each in self if each.route and re.search(each.route, url)), None) if url else None
+
+    def profile_for(self, url: str, model: object, dialect: str | None) -> Profile | None:
+        return profile_for(self._profiles, url, model, dialect)
+
+
+@cache
+def _installed() -> tuple[type[Dialect], ...]:
+    """Dialects from entry points. Finding them is slow, so they are asked last."""
+    from importlib.metadata import entry_points
+
+    try:
+        return tuple(point.load() for point in entry_points(group="streamcorpus.dialects"))
+    except Exception as error:
+        raise StreamcorpusError(f"an installed dialect cannot be loaded: {describe(error)}") from error
