@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import os
+import resource
 import signal
 import socket
 import struct
@@ -14,12 +15,22 @@ from contextlib import suppress
 from typing import IO, Any
 
 _SIOCOUTQNSD = 0x894B
+_MANY_FILES = 10_240  # the most that macOS grants
 
 
 def new_event_loop() -> asyncio.AbstractEventLoop:
     import uvloop
 
     return uvloop.new_event_loop()
+
+
+def allow_many_files() -> None:
+    """A recorded stream takes three descriptors, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MANY_FILES if hard == resource.RLIM_INFINITY else min(hard, _MANY_FILES)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def unsent_bytes(descriptor: int) -> int:

@@ -25,7 +25,7 @@ def test_the_examples_run(cli, server, page):
     answer = wire.encode(shipped("openai-chat/text").cassette.response)
     provider = server.listen(lambda connection, request: connection.send(answer))
     variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
-    variables |= environment.offline(provider)
+    variables |= environment.base_urls(provider) | {"OPENAI_API_KEY": "dummy", "ANTHROPIC_API_KEY": "dummy"}
     variables |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "streamcorpus.pytest_plugin"}
     missing = [tool for tool in ("node", "go") if not shutil.which(tool)]
     skipped = set()

@@ -12,7 +12,7 @@ from streamcorpus.cassette import file, lines
 from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.contract.recorded import check_cassette
 from streamcorpus.core import jsontext
-from streamcorpus.core.model import Exchange
+from streamcorpus.core.model import Cassette, Exchange
 from streamcorpus.framing import FRAMINGS
 from streamcorpus.interop import export, files
 from streamcorpus.matrix import baseline
@@ -73,6 +73,10 @@ def disturb(document, data):
     return document
 
 
+def cassettes_in(data, name):
+    return [each for each in files.parse(data, DEFAULT.dialects, name) if isinstance(each, Cassette)]
+
+
 def use(found):
     """All that a command does with a cassette after reading it."""
     exchange = redacted(Exchange("", 0, "a", found), DEFAULT)
@@ -112,7 +116,7 @@ def test_importers_on_documents_of_the_wrong_shape(name, data):
     document = disturb(yaml.safe_load(FORMATS[name]), data)
     text = yaml.safe_dump(document) if name.endswith("yaml") else json.dumps(document)
     with suppress(StreamcorpusError):
-        for found in filter(None, files.parse(text.encode(), DEFAULT.dialects, name)):
+        for found in cassettes_in(text.encode(), name):
             use(found)
 
 
@@ -121,7 +125,7 @@ def test_importers_on_damaged_bytes(name, data):
     at = data.draw(st.integers(0, len(FORMATS[name])))
     with suppress(StreamcorpusError):
         damaged = FORMATS[name][:at] + data.draw(noise) + FORMATS[name][at + data.draw(st.integers(0, 9)) :]
-        for found in filter(None, files.parse(damaged, DEFAULT.dialects, name)):
+        for found in cassettes_in(damaged, name):
             use(found)
 
 

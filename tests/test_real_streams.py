@@ -74,7 +74,7 @@ def test_import_export_and_import_again_keeps_every_body(cli, shared):
     ]
     original, first, second = (sorted(each.cassette.body for each in exchanges) for exchanges in found)
     assert first == second
-    assert set(original) - set(first) == {body for body in original if b'"access_token"' in body}
+    assert set(original) - set(first) == {body for body in original if b"Map.apiKey" in body}  # one holds a key
 
 
 def test_the_labels_and_the_contract_agree_on_a_sample(shared):

@@ -14,9 +14,12 @@ from msgspec import Struct
 from streamcorpus.core import jsontext, limits
 from streamcorpus.core.errors import NotARecording, StreamcorpusError
 from streamcorpus.core.model import Cassette, Ending, Meta, Request, Response
+from streamcorpus.framing.base import BOM
 
 VERSION = 1
-OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"format"\s*:\s*"streamcorpus"\s*,\s*"version"\s*:\s*(\d{1,9})')
+_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"format"\s*:\s*"streamcorpus"\s*,\s*"version"\s*:\s*(\d{1,9})')
+_FIRST_KEY = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:format|version|meta|request)"\s*:')
+_FORMAT = re.compile(rb'"format"\s*:\s*"streamcorpus"')
 _SEPARATORS = {"\x85".encode(): rb"\u0085", "\u2028".encode(): rb"\u2028", "\u2029".encode(): rb"\u2029"}
 
 
@@ -104,18 +107,37 @@ def encode(cassette: Cassette, checksum: bool) -> bytes:
     return b"".join([start, chunk_lines(response.chunks, response.times), jsontext.line(end)])
 
 
+def is_cassette(data: bytes) -> bool:
+    return bool(_FIRST_KEY.match(data) and _FORMAT.search(data))
+
+
+def _as_written(data: bytes) -> tuple[object, bytes]:
+    """The version and lines of a cassette that a tool such as `jq -S` has sorted or indented."""
+    try:
+        records = msgspec.json.Decoder(dict[str, Any]).decode_lines(data.removeprefix(BOM))
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise StreamcorpusError(f"its JSON is damaged ({error}); restore the file or record again") from None
+    records[-1].pop("crc32", None)  # it depends on the order of the headers; the body's digest still holds
+    return records[0].get("version"), _encoder.encode_lines(records)
+
+
 def decode(data: bytes, unsealed: bool = False) -> Cassette:
     """Read the lines of a cassette. An `unsealed` one has no end record and may stop anywhere."""
-    opening = OPENING.match(data)
-    if not opening:
+    if not is_cassette(data):
         raise NotARecording("not a cassette: it does not start with a cassette's header")
-    if (version := int(opening[1])) != VERSION:
+    if len(data) > limits.PIECES and data.count(b"\n") > limits.PIECES + 3:
+        raise StreamcorpusError(f"more than the limit of {limits.PIECES:,} chunks")
+    opening = _OPENING.match(data)
+    version: object
+    if opening and b"\n" not in opening[0].removeprefix(BOM).lstrip():
+        version = int(opening[1])
+    else:
+        version, data = _as_written(data)
+    if version != VERSION:
         raise StreamcorpusError(
             f"cassette format version {version} is not one that this streamcorpus reads (up to {VERSION});"
             " upgrade streamcorpus"
         )
-    if len(data) > limits.PIECES and data.count(b"\n") > limits.PIECES + 3:
-        raise StreamcorpusError(f"more than the limit of {limits.PIECES:,} chunks")
     first, second, middle, last = _divide(data, unsealed)
     end = None if unsealed else _line(last, _End, "it is torn: the end record is missing or cut short")
     header: _Header = _line(first, _Header, "its header is damaged")

@@ -17,7 +17,7 @@ from streamcorpus.cassette import file, lines
 from streamcorpus.config.configuration import Configuration
 from streamcorpus.core.errors import NotARecording, naming
 from streamcorpus.core.model import Cassette, Ending, Meta, Request, Response
-from streamcorpus.redaction.redactor import Redactor, is_binary
+from streamcorpus.redaction.redactor import Redactor, is_binary, with_own_asterisks
 
 SUFFIX = ".part"
 _IGNORE = b"*.part"
@@ -58,6 +58,7 @@ class Part:
     def __init__(self, folder: Folder, meta: Meta, request: Request, configuration: Configuration) -> None:
         self._redactor = Redactor(request, configuration)
         self.meta, self.request = self._redactor.start(meta)
+        self.meta = with_own_asterisks(self.meta, request)
         self._response = Response()
         self._chunks: list[bytes] = []
         self._times: list[float] = []
@@ -115,11 +116,11 @@ class Part:
         while block:
             block = block[self._file.write(block) :]
 
-    def seal(self, ending: Ending) -> tuple[Path, Cassette]:
+    def seal(self, ending: Ending, original: bytes | None = None) -> tuple[Path, Cassette]:
         with self._file:
             self._mask()
             response = replace(self._response, chunks=self._chunks, times=self._times or None, ending=ending)
-            return _seal(self.path, self._redactor.finish(Cassette(self.meta, self.request, response)))
+            return _seal(self.path, self._redactor.finish(Cassette(self.meta, self.request, response), original))
 
     def abandon(self) -> None:
         """Stop, and leave what is on disk to be recovered."""

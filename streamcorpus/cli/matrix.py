@@ -11,6 +11,7 @@ import click
 
 from streamcorpus.cassette import file
 from streamcorpus.cli import context, running
+from streamcorpus.cli.options import offline_options
 from streamcorpus.cli.selecting import selection_of, selection_options, sources
 from streamcorpus.config.configuration import Configuration, shipped
 from streamcorpus.matrix import baseline, results
@@ -65,6 +66,7 @@ def _shard(ctx: click.Context, param: click.Parameter, value: str | None) -> tup
     "--json", "json_path", type=click.Path(dir_okay=False, allow_dash=True), help="Write one JSON object per cell."
 )
 @gate_options
+@offline_options
 @click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Worker processes. By default, one per core.")
 @click.option(
     "--deadline",
@@ -85,7 +87,8 @@ def matrix_command(paths: tuple[str, ...], validators: tuple[str, ...], json_pat
       streamcorpus matrix
       streamcorpus matrix -v client.py:ask --baseline streams.baseline --html report.html
     """
-    found, shard = context.configuration(), given["shard"]
+    found = context.configuration().plus(allow_hosts=given["allow_hosts"], keep_env=given["keep_env"])
+    shard = given["shard"]
     selection, named = selection_of(given, found), validators or tuple(found.settings.validators)
     if (given["baseline"] or given["update_baseline"]) and (shard != WHOLE_RUN or selection.only):
         raise click.UsageError(

@@ -28,10 +28,16 @@ address_options = together(
     click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="By default, any free port."),
     click.option("--host", default="127.0.0.1", metavar="ADDRESS", show_default=True, help="Where to listen."),
 )
+offline_options = together(
+    click.option(
+        "--allow-host", "allow_hosts", multiple=True, metavar="NAME", help="Let the code reach this host. Repeatable."
+    ),
+    click.option("--keep-env", multiple=True, metavar="NAME", help="Let it keep this key's real value. Repeatable."),
+)
 
 
 def with_redaction(configuration: Configuration, patterns: tuple[str, ...], drop_prompts: bool) -> Configuration:
-    from streamcorpus.redaction.secrets import Masker
+    from streamcorpus.redaction.masker import Masker
 
     configuration = configuration.plus(drop_prompts, redact=patterns)
     Masker(configuration.settings.redact)  # a bad pattern is one error, not one per file

@@ -22,6 +22,7 @@ from streamcorpus.core.errors import StreamcorpusError
 from streamcorpus.interop.files import Search
 from streamcorpus.record import once, tape, upstream
 from streamcorpus.record.proxy import Network, Proxy
+from streamcorpus.replay.environment import NAMED
 
 _SECONDS = click.FloatRange(0, min_open=True)
 
@@ -33,12 +34,12 @@ _SECONDS = click.FloatRange(0, min_open=True)
     multiple=True,
     required=True,
     metavar="URL",
-    help=f"A URL, SDK=URL, or one of {', '.join(upstream.NAMED)}. Repeatable; each gets the next port.",
+    help=f"A URL, SDK=URL, or one of {', '.join(NAMED)}. Repeatable; each gets the next port.",
 )
 @click.option("-o", "--output", required=True, type=FOLDER, metavar="DIR", help="The folder to record into.")
 @address_options
 @click.option("--once", "replay_if_there", is_flag=True, help="Replay DIR if it has cassettes. In CI, never record.")
-@serve.ignore_option
+@serve.ignore_options
 @click.option("--tag", "tags", multiple=True, help="Goes into each cassette's metadata. Repeatable.")
 @click.option("--note", help="Goes into each cassette's metadata.")
 @profile_option
@@ -71,13 +72,16 @@ def record_command(upstreams: tuple[str, ...], output: Path, port: int, host: st
       streamcorpus record --upstream openai -o cassettes/checkout -- python app.py
       streamcorpus record --upstream http://127.0.0.1:8080 -o run --port 9000
     """
-    settings = with_redaction(context.configuration(), given["redact"], given["drop_prompts"])
-    targets = upstream.parse(list(upstreams))
-    if given["replay_if_there"] and not once.must_record(output):
-        context.say(f"replaying {output}; delete it to record again")
-        serve.replay(Search([str(output)], settings), settings, port, host, given["ignore"])
+    found = with_redaction(context.configuration(), given["redact"], given["drop_prompts"])
+    found = found.plus(ignore_fields=given["ignore"], ignore_text=given["ignore_text"])
+    targets, first_run = upstream.parse(list(upstreams)), None
+    if given["replay_if_there"]:
+        if not once.must_record(output):
+            context.say(f"replaying {output}; delete it to record again")
+            serve.replay(Search([str(output)], found), port, host)
+        first_run = once.FirstRun(output, context.say)
     options = tape.Options(**{name: given[name] for name in tape.Options.__struct_fields__})
-    deck = tape.Deck(output, settings, options, context.say)
+    deck = tape.Deck(output, found, options, context.say)
     network = Network(port, host, given["allow_host"], given["ca_file"], given["idle_timeout"])
     # Sealing a cassette in another thread, or searching the modules for garbage, would hold up live streams.
     sys.setswitchinterval(0.0001)
@@ -88,6 +92,8 @@ def record_command(upstreams: tuple[str, ...], output: Path, port: int, host: st
         context.say(f"error: {context.plural(len(deck.failures), 'exchange')} could not be recorded")
     elif deck.sealed or not proxy.unreachable:
         context.say(f"recorded {context.plural(len(deck.sealed), 'cassette')} in {output}")
+    if first_run:
+        first_run.finish(deck, proxy, f"the command exited with {status}" if status else None)
     sys.exit(status or (2 if deck.failures or (proxy.unreachable and not deck.sealed) else 0))
 
 

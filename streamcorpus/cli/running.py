@@ -45,12 +45,14 @@ def run(origins: list[str], environment: Mapping[str, str]) -> int | None:
         child = subprocess.Popen(command, env={**os.environ, **environment, "STREAMCORPUS_URL": origins[0]})
     except OSError as error:
         raise StreamcorpusError(f"cannot run {command[0]}: {error.strerror}") from None
+    interrupted = False
     while True:
         try:
             status = child.wait()
         except KeyboardInterrupt:
+            interrupted = True
             with suppress(subprocess.TimeoutExpired):  # Ctrl-C has reached it too
                 child.wait(1)
             child.terminate()
         else:
-            return 128 - status if status < 0 else status
+            return 128 - status if status < 0 else status or 130 * interrupted

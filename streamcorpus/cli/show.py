@@ -14,7 +14,7 @@ from streamcorpus.core.errors import StreamcorpusError
 from streamcorpus.core.model import Exchange, Json
 from streamcorpus.core.visible import printable, printable_bytes, shortened
 from streamcorpus.dialects.reader import recognise
-from streamcorpus.framing import Sse, sniff
+from streamcorpus.framing import in_frames
 from streamcorpus.interop.files import is_stream
 from streamcorpus.redaction.redactor import Redactor
 
@@ -96,9 +96,7 @@ def _timeline(exchange: Exchange, row: Json, found: Configuration) -> Iterator[s
         yield f"{'verdict':<12}{'ok' if verdict.ok else f'{verdict.why}: {verdict.detail}'}"
         yield f"{'text':<12}{shortened(verdict.text, 200)}"
     yield ""
-    chunks = response.chunks
-    if response.times is None and len(chunks) == 1:
-        chunks = [raw for raw, _ in (sniff(chunks[0][:64]) or Sse).split(chunks[0])]
+    chunks = in_frames(response)
     yield f"{'seconds':>9}  {'offset':>8}  bytes"
     offset = 0
     for number, chunk in enumerate(chunks):

@@ -23,9 +23,9 @@ def unknown(kind: str, name: str, valid: Iterable[str]) -> StreamcorpusError:
     return StreamcorpusError(f"unknown {kind} {name!r}; choose from {listed}")
 
 
-def describe(error: BaseException) -> str:
+def describe(error: BaseException, most: int = 300) -> str:
     """An exception on one line."""
-    message = " ".join(str(error)[:2000].split())[:300]
+    message = " ".join(str(error)[: most * 8].split())[:most]
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
 

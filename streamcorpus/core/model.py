@@ -52,6 +52,14 @@ class Label(Struct, frozen=True, omit_defaults=True):
     expect_json: bool = False
 
 
+class Route(Struct, frozen=True, omit_defaults=True):
+    """How a request reached the recording proxy."""
+
+    target: str  # the path and query that the client sent
+    sdks: tuple[str, ...] = ()  # whose base URLs pointed at this upstream
+    number: int = 0  # of the upstream, among those of the run
+
+
 class Meta(Struct, frozen=True, omit_defaults=True):
     provenance: Literal["recorded", "imported", "synthetic", "mutated"]
     time: str | None = None
@@ -62,6 +70,9 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     note: str | None = None
     prompts_dropped: bool = False
     label: Label | None = None
+    route: Route | None = None
+    body_unknown: bool = False  # the capture does not show the request's body
+    own_asterisks: bool = False  # those in the request are its own text, not masks
     fingerprints: tuple[str, ...] = ()  # of the request's secrets; only in a `.part` file
 
 

@@ -1,7 +1,7 @@
 """Anthropic Messages. Blocks are numbered in order, and each that starts must stop."""
 
 from streamcorpus.core import jsontext
-from streamcorpus.core.model import Json
+from streamcorpus.core.model import Json, Request
 from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.base import Dialect, finishes, typed
 from streamcorpus.framing.base import Event
@@ -27,7 +27,7 @@ _ERRORS = {
 class Anthropic(Dialect):
     name = "anthropic"
     path = "/v1/messages"
-    route = r"/v1/messages/?(\?|$)|:streamRawPredict"
+    route = r"(/v1|^(\w+://[^/]+)?)/messages/?(\?|$)|:streamRawPredict"  # some SDKs add no /v1 to a base URL
     finish_classes = finishes(
         stop="end_turn stop_sequence",
         tool_call="tool_use",
@@ -43,6 +43,14 @@ class Anthropic(Dialect):
         super().__init__()
         self._message: Json = {}
         self._blocks = 0
+
+    @classmethod
+    def claims(cls, request: Request) -> bool:
+        return "/anthropic/" in request.url and ":rawPredict" in request.url  # on Vertex
+
+    @classmethod
+    def streams(cls, request: Request) -> bool:
+        return ":streamRawPredict" in request.url or super().streams(request)
 
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:

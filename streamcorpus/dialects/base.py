@@ -4,12 +4,13 @@ A dialect reports facts and judges nothing: the contract and the mutators each d
 conclusions from them. Reading never raises, whatever the bytes.
 """
 
+import re
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar
 
 from streamcorpus.core import jsontext
-from streamcorpus.core.model import Json
+from streamcorpus.core.model import Json, Request
 from streamcorpus.dialects.answer import Choice, Choices, joined
 from streamcorpus.framing import Framing, Sse
 from streamcorpus.framing.base import BARE, DAMAGED, DONE, END, Event
@@ -29,6 +30,7 @@ class Dialect:
     path: ClassVar[str] = "/"  # of a typical request
     base_path: ClassVar[str] = ""  # the part of it that an SDK wants in its base URL
     route: ClassVar[str | None] = None  # a regular expression for the path and query of any request
+    plain_route: ClassVar[str | None] = None  # likewise, of a request for a reply that does not stream
     finish_classes: ClassVar[Mapping[str, str]] = {}
     has_finish: ClassVar[bool] = True  # its streams carry a finish reason
     has_sentinel: ClassVar[bool] = True  # something other than the finish reason ends them
@@ -48,6 +50,25 @@ class Dialect:
         self.error: Any = None
         self.unparsable: str | None = None
         self.inconsistent: str | None = None
+
+    # Requests
+
+    @classmethod
+    def claims(cls, request: Request) -> bool:
+        """Whether it is asked for, where the URL alone does not tell."""
+        return bool(cls.plain_route and re.search(cls.plain_route, request.url))
+
+    @classmethod
+    def streams(cls, request: Request) -> bool:
+        """Whether a request to this API asks for a stream."""
+        if cls.plain_route and re.search(cls.plain_route, request.url):
+            return False
+        return bool(cls.plain_route) or jsontext.as_object(request.body).get("stream") is True
+
+    @classmethod
+    def as_asked(cls, request: Request, body: bytes) -> bytes:
+        """A healthy stream, in the form that this request wants where the API has several."""
+        return body
 
     # Reading
 

@@ -1,7 +1,9 @@
 """Amazon Bedrock: Converse, and InvokeModel with Nova or Anthropic events inside."""
 
+import re
+
 from streamcorpus.core import jsontext
-from streamcorpus.core.model import Json
+from streamcorpus.core.model import Json, Request
 from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.anthropic import Anthropic
 from streamcorpus.dialects.base import FAULT, Dialect, finishes
@@ -16,6 +18,7 @@ _ERRORS = {
     429: "ThrottlingException",
     500: "InternalServerException",
 }
+_INVOKE = r"/model/[^/]+/invoke(\?|$)"
 
 
 class _Bedrock(Dialect):
@@ -35,6 +38,7 @@ class Converse(_Bedrock):
     name = "bedrock-converse"
     path = "/model/model/converse-stream"
     route = r"/converse-stream(\?|$)"
+    plain_route = r"/converse(\?|$)"
     finish_classes = finishes(
         stop="end_turn stop_sequence",
         tool_call="tool_use",
@@ -89,6 +93,16 @@ class Converse(_Bedrock):
         stops = [self.event("contentBlockStop", {"contentBlockIndex": index}) for index in self.open]
         return [*stops, self.event("messageStop", {"stopReason": reason})]
 
+    def whole_reply(self) -> Json:
+        content: list[Json] = [{"text": self.text}] if self.text else []
+        content += [
+            {"toolUse": {"toolUseId": call.id, "name": call.name, "input": jsontext.as_object(call.arguments)}}
+            for call in self.first.calls.values()
+        ]
+        message = {"role": "assistant", "content": content}
+        said = {"stopReason": self.first.finish, "usage": self.usage, "metrics": {"latencyMs": 1}}
+        return {"output": {"message": message}, **said}
+
 
 class InvokeNova(Converse):
     """Converse's events, each as the one member of a chunk."""
@@ -96,6 +110,11 @@ class InvokeNova(Converse):
     name = "bedrock-invoke-nova"
     path = "/model/amazon.nova/invoke-with-response-stream"
     route = r"nova[^/]*/invoke-with-response-stream"
+    plain_route = _INVOKE
+
+    @classmethod
+    def claims(cls, request: Request) -> bool:
+        return _invoked_family(request) is cls
 
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
@@ -114,6 +133,18 @@ class InvokeAnthropic(_Bedrock, Anthropic):
     name = "bedrock-invoke-anthropic"
     path = "/model/anthropic.claude-model/invoke-with-response-stream"
     route = r"anthropic\.claude-(?!v|instant)[^/]*/invoke-with-response-stream"
+    plain_route = _INVOKE
+
+    @classmethod
+    def claims(cls, request: Request) -> bool:
+        return _invoked_family(request) is cls
 
     def event(self, payload: Json) -> Event:
         return "chunk", jsontext.dumps(payload)
+
+
+def _invoked_family(request: Request) -> type[Dialect] | None:
+    """A model's name need not tell its family, but the body does."""
+    if not re.search(r"/model/[^/]+/invoke", request.url):
+        return None
+    return InvokeAnthropic if b'"anthropic_version"' in request.body else InvokeNova

@@ -23,6 +23,7 @@ class GeminiSse(Dialect):
     name = "gemini-sse"
     path = "/v1beta/models/model:streamGenerateContent?alt=sse"
     route = r":streamGenerateContent\?.*alt=sse"
+    plain_route = r":generateContent"
     # Vertex can send a reason as the number of its protobuf enum.
     finish_classes = finishes(
         stop="STOP 1",

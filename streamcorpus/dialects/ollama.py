@@ -1,11 +1,15 @@
 """Ollama's own API, for chat and generate. The line with `done` true carries the finish reason."""
 
+import re
+
 from streamcorpus.core import jsontext
-from streamcorpus.core.model import Json
+from streamcorpus.core.model import Json, Request
 from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.base import FAULT, Dialect, finishes
 from streamcorpus.framing import Ndjson
 from streamcorpus.framing.base import Event
+
+_CHAT_MESSAGE = re.compile(rb'"message":\{"role":"assistant","content":(%s)\}' % jsontext.STRING)
 
 
 class Ollama(Dialect):
@@ -19,6 +23,14 @@ class Ollama(Dialect):
     def __init__(self) -> None:
         super().__init__()
         self._last: Json = {}
+
+    @classmethod
+    def streams(cls, request: Request) -> bool:
+        return jsontext.as_object(request.body).get("stream") is not False
+
+    @classmethod
+    def as_asked(cls, request: Request, body: bytes) -> bytes:
+        return _CHAT_MESSAGE.sub(rb'"response":\1', body) if "/api/generate" in request.url else body
 
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
@@ -45,6 +57,13 @@ class Ollama(Dialect):
 
     def error_event(self) -> Event:
         return "", jsontext.dumps({"error": FAULT})
+
+    def whole_reply(self) -> Json:
+        if "response" in self._last:
+            return {**self._last, "response": self.text}
+        calls = [{"function": {"name": call.name, "arguments": call.whole}} for call in self.first.calls.values()]
+        message = {"role": "assistant", "content": self.text, **({"tool_calls": calls} if calls else {})}
+        return {**self._last, "message": message}
 
     @classmethod
     def http_error(cls, status: int, message: str) -> tuple[dict[str, str], Json]:

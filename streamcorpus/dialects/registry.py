@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from streamcorpus.core.errors import StreamcorpusError, describe, unknown
-from streamcorpus.core.model import Profile
+from streamcorpus.core.model import Profile, Request
 from streamcorpus.dialects.anthropic import Anthropic
 from streamcorpus.dialects.base import Dialect
 from streamcorpus.dialects.bedrock import Converse, InvokeAnthropic, InvokeNova
@@ -56,6 +56,10 @@ class Dialects:
     def for_url(self, url: str) -> type[Dialect] | None:
         """The dialect that a request to this URL or path asks for."""
         return next((each for each in self if each.route and re.search(each.route, url)), None) if url else None
+
+    def asked_for(self, request: Request) -> type[Dialect] | None:
+        """The dialect of the API that a request is for, whether or not it asks for a stream."""
+        return self.for_url(request.url) or next((each for each in self if each.claims(request)), None)
 
     def profile_for(self, url: str, model: object, dialect: str | None) -> Profile | None:
         return profile_for(self._profiles, url, model, dialect)

@@ -11,16 +11,25 @@ _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
 class Inflater:
-    """Decodes gzip, of any number of members, and deflate. Raises zlib.error on damage."""
+    """Decodes gzip, of any number of members, and deflate, wrapped or raw. Raises zlib.error on damage."""
 
-    def __init__(self) -> None:
+    def __init__(self, coding: str = "gzip") -> None:
         self._member = zlib.decompressobj(_GZIP_OR_ZLIB)
+        self._start = b"" if coding == "deflate" else None  # held until two bytes show whether it has a wrapper
 
     @property
     def whole(self) -> bool:
         return self._member.eof
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
+        if self._start is not None:
+            chunk = self._start = self._start + chunk
+            if len(chunk) < 2:
+                return
+            self._start = None
+            is_zlib = chunk[0] & 0x0F == 8 and int.from_bytes(chunk[:2]) % 31 == 0
+            if not is_zlib and not chunk.startswith(GZIP_MAGIC):
+                self._member = zlib.decompressobj(-zlib.MAX_WBITS)
         while chunk:
             if self._member.eof:
                 self._member = zlib.decompressobj(_GZIP_OR_ZLIB)
@@ -34,9 +43,9 @@ def offered(accepted: str) -> str:
     return ", ".join(coding for coding in ("gzip", "deflate") if coding in accepted.lower()) or "identity"
 
 
-def inflate(data: bytes) -> tuple[bytes, bool]:
+def inflate(data: bytes, coding: str = "gzip") -> tuple[bytes, bool]:
     """As much of `data` as can be decoded, and whether that was all of it."""
-    inflater, decoded = Inflater(), bytearray()
+    inflater, decoded = Inflater(coding), bytearray()
     try:
         for start in range(0, len(data), 1 << 16):
             for piece in inflater.feed(data[start : start + (1 << 16)]):

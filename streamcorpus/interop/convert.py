@@ -2,17 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from pathlib import Path
 
 from streamcorpus.cassette import file
-from streamcorpus.config.configuration import Configuration
 from streamcorpus.core.errors import StreamcorpusError
 from streamcorpus.core.model import Exchange
 from streamcorpus.interop import export
 from streamcorpus.interop.files import Search, is_stream
-from streamcorpus.redaction.redactor import redacted
+from streamcorpus.redaction.redactor import ANSWER, changed_answer, redacted
 
 _NUMBERED = re.compile(r"(.*)#(\d+)(~\d+)?")
 _IN_A_RUN = re.compile(r"(?:(.*)/)?\d{4,}")
@@ -25,10 +24,10 @@ def _relative(exchange: Exchange) -> str:
     return exchange.name
 
 
-def _redacted(search: Search, configuration: Configuration) -> Iterator[Exchange]:
+def _redacted(search: Search) -> Iterator[Exchange]:
     for exchange in search:
         try:
-            yield redacted(exchange, configuration)
+            yield redacted(exchange, search.configuration)
         except StreamcorpusError as error:
             search.problems.append(str(error))
 
@@ -42,12 +41,14 @@ def _write(search: Search, path: Path, data: bytes, force: bool) -> int:
     return 1
 
 
-def to_cassettes(search: Search, configuration: Configuration, folder: Path, plain: bool, force: bool) -> int:
+def to_cassettes(search: Search, folder: Path, plain: bool, force: bool, say: Callable[[str], None]) -> int:
     """Returns the number of files written. What went wrong is added to the search's problems."""
     written = 0
-    for exchange in _redacted(search, configuration):
+    for exchange in _redacted(search):
         path = export.output_path(folder, _relative(exchange), ".jsonl" if plain else file.SUFFIX)
         written += _write(search, path, file.pack(exchange.cassette, plain), force)
+        if ANSWER in exchange.cassette.redacted:
+            say(changed_answer(path, exchange.cassette))
     return written
 
 
@@ -58,10 +59,10 @@ def _run_of(exchange: Exchange) -> str:
     return run[1] or os.path.basename(os.path.dirname(os.path.abspath(exchange.path)))
 
 
-def to_format(search: Search, configuration: Configuration, folder: Path, form: str, force: bool) -> int:
+def to_format(search: Search, folder: Path, form: str, force: bool) -> int:
     """A raw file holds one body. A vcrpy or HAR file holds a whole run."""
-    written, dialects = 0, configuration.dialects
-    for name, run in groupby(_redacted(search, configuration), _relative if form == "raw" else _run_of):
+    written, dialects = 0, search.configuration.dialects
+    for name, run in groupby(_redacted(search), _relative if form == "raw" else _run_of):
         cassettes = []
         for exchange in run:
             if form == "raw" or not (refusal := export.refusal(exchange.cassette, form)):

@@ -1,4 +1,4 @@
-"""The exchanges in a parsed YAML or JSON recording. One that is not HTTP, or has no response, is None."""
+"""The exchanges in a parsed YAML or JSON recording."""
 
 import re
 from base64 import b64decode
@@ -9,14 +9,14 @@ from streamcorpus.core import jsontext
 from streamcorpus.core.errors import NotARecording, StreamcorpusError, describe
 from streamcorpus.core.model import Cassette, Json
 from streamcorpus.dialects.base import MALFORMED
-from streamcorpus.interop.exchange import body_bytes, header_fields, imported, request_of, vcr_body
+from streamcorpus.interop.exchange import Entry, Unreadable, body_bytes, header_fields, imported, request_of, vcr_body
 
 # A file with none of these is not worth parsing.
 MARKS = re.compile(rb"""interactions["']?\s*:|entries["']?\s*:|responses["']?\s*:|"scope"\s*:|"status(_code)?"\s*:""")
 _HEX = re.compile(r"(?:[0-9a-f]{2})++")
 
 
-def exchanges(document: Any) -> list[Cassette | None]:
+def exchanges(document: Any) -> list[Entry]:
     reader, entries = _format_of(document)
     found = []
     for index, entry in enumerate(entries):
@@ -27,7 +27,7 @@ def exchanges(document: Any) -> list[Cassette | None]:
     return found
 
 
-def _format_of(document: Any) -> tuple[Callable[[Json], Cassette | None], list[Any]]:
+def _format_of(document: Any) -> tuple[Callable[[Json], Entry], list[Any]]:
     match document:
         case {"interactions": list(entries)} | {"http_interactions": list(entries)}:
             return interaction, entries
@@ -64,7 +64,7 @@ def _body(message: Json) -> bytes:
     return vcr_body(message.get("body", message.get("content")))
 
 
-def _har(entry: Json) -> Cassette | None:
+def _har(entry: Json) -> Entry:
     asked, answered = entry["request"], entry["response"]
     if not answered.get("status"):  # blocked or cancelled in the browser
         return None
@@ -74,6 +74,11 @@ def _har(entry: Json) -> Cassette | None:
     if content.get("mimeType"):
         headers.setdefault("content-type", str(content["mimeType"]))
     request = request_of(asked["method"], asked["url"], asked.get("headers"), sent)
+    is_stream = "stream" in headers.get("content-type", "") or "ndjson" in headers.get("content-type", "")
+    is_stream = is_stream or jsontext.as_object(request.body).get("stream") is True or ":stream" in request.url
+    size, has_none = content.get("size") or 0, answered["status"] in (204, 304) or request.method in ("HEAD", "OPTIONS")
+    if not content.get("text") and not has_none and (size > 0 or (is_stream and "text" not in content)):
+        return Unreadable("is a stream, and the HAR has no body for it; export it with content") if is_stream else None
     return imported(request, answered["status"], headers, _har_body(content))
 
 

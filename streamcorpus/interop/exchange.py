@@ -1,12 +1,21 @@
 """One imported exchange from loosely typed parts. Timing and ending stay unknown."""
 
 from base64 import b64decode
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamcorpus.cassette.file import ZSTD_MAGIC, unzstd
 from streamcorpus.core import jsontext, limits
 from streamcorpus.core.model import Cassette, Meta, Request, Response
 from streamcorpus.framing.coding import GZIP_MAGIC, check_size, inflate
+
+
+class Unreadable(NamedTuple):
+    """An exchange that a file lists and does not hold. The file's other exchanges are still read."""
+
+    cause: str
+
+
+Entry = Cassette | Unreadable | None  # None is one that is not HTTP, or has no response
 
 
 def imported(request: Request, status: Any, headers: Any, body: bytes) -> Cassette:
@@ -68,13 +77,14 @@ def _decoded(body: bytes, coding: str | None) -> bytes:
     if coding and body.startswith(GZIP_MAGIC):
         return inflate(body)[0]
     if coding == "deflate":
-        return inflate(body)[0] or body
+        data, whole = inflate(body, coding)
+        return data if whole else inflate(body)[0] or body  # text that was decoded already can pass for raw deflate
     if coding == "br":
         import brotli
 
         decoder = brotli.Decompressor()
         try:
-            data: bytes = decoder.process(body, output_buffer_limit=limits.FILE_BYTES + 1)
+            data = decoder.process(body, output_buffer_limit=limits.FILE_BYTES + 1)
         except brotli.error:
             return body
         check_size(len(data))

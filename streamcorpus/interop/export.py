@@ -3,16 +3,15 @@
 import json
 import re
 from base64 import b64encode
-from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import parse_qsl
 
 from streamcorpus import framing
 from streamcorpus.core.model import QUIET_ENDINGS, Cassette, Json
+from streamcorpus.core.statuses import PHRASES
 from streamcorpus.dialects.registry import Dialects
 from streamcorpus.version import __version__
 
-_PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _UNSAFE = re.compile(r"^\.|[^\w.,+=@#~ ()\[\]-]")
 _PLACEHOLDER_ORIGIN = "http://localhost"
 
@@ -20,11 +19,11 @@ _PLACEHOLDER_ORIGIN = "http://localhost"
 def output_path(folder: Path, name: str, suffix: str) -> Path:
     """Where a name from a recording goes. It stays inside the folder, whatever it holds."""
     parts = [_UNSAFE.sub(lambda c: f"%{ord(c[0]):02X}", part) for part in name.split("/") if part] or ["_"]
-    *folders, last = (part if len(part.encode()) < 200 else _shortened(part) for part in parts)
+    *folders, last = (part if len(part.encode()) < 200 else shortened(part) for part in parts)
     return folder.joinpath(*folders, last + suffix)
 
 
-def _shortened(part: str) -> str:
+def shortened(part: str) -> str:
     from hashlib import sha256
 
     return part.encode()[:160].decode(errors="ignore") + "-" + sha256(part.encode()).hexdigest()[:12]
@@ -55,7 +54,7 @@ def vcr_interaction(cassette: Cassette, dialects: Dialects) -> tuple[Json, Json]
     request, response = cassette.request, cassette.response
     asked = {"method": request.method, "uri": url_of(cassette, dialects), "body": request.body or None}
     answered = {
-        "status": {"code": response.status, "message": _PHRASES.get(response.status, "")},
+        "status": {"code": response.status, "message": PHRASES.get(response.status, "")},
         "headers": {name: [value] for name, value in response.headers.items()},
         "body": {"string": response.body},
     }
@@ -87,7 +86,7 @@ def _har_entry(cassette: Cassette, dialects: Dialects) -> Json:
         asked["postData"] = _har_content(request.headers, request.body)
     answered = {
         "status": response.status,
-        "statusText": _PHRASES.get(response.status, ""),
+        "statusText": PHRASES.get(response.status, ""),
         **_har_message(response.headers, response.body),
         "content": {"size": len(response.body), **_har_content(response.headers, response.body)},
         "redirectURL": response.headers.get("location", ""),

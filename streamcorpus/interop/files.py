@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from streamcorpus import framing
@@ -13,23 +14,26 @@ from streamcorpus.core import jsontext, limits
 from streamcorpus.core.errors import NotARecording, StreamcorpusError, naming
 from streamcorpus.core.model import Cassette, Exchange
 from streamcorpus.core.visible import printable
+from streamcorpus.dialects.base import Dialect
 from streamcorpus.dialects.reader import recognise
 from streamcorpus.dialects.registry import Dialects
-from streamcorpus.dialects.request import asks_for_stream
 from streamcorpus.framing.base import BOM
 from streamcorpus.framing.coding import GZIP_MAGIC, inflate
-from streamcorpus.interop import raw
+from streamcorpus.interop import curl, raw
+from streamcorpus.interop.exchange import Entry, Unreadable
 
 _SUFFIXES = re.compile(r"(\.(jsonl|zst|part|gz|ya?ml|json|har|txt|bin|sse|ndjson|eventstream|json-array))+$", re.I)
 _DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json", ".har")
 _STREAM_TYPES = re.compile(r"event-?stream|ndjson|stream\+json|jsonl", re.IGNORECASE)
+_UTF_16 = re.compile(rb"\xff\xfe|(?:[\t-~]\0){8}|(?P<big>\xfe\xff|(?:\0[\t-~]){8})")
 _FOREIGN = "not a cassette, a recording in a format that streamcorpus reads, or a raw stream in UTF-8"
 
 
-def parse(data: bytes, dialects: Dialects, name: str = "") -> list[Cassette | None]:
+def parse(data: bytes, dialects: Dialects, name: str = "") -> list[Entry]:
     """The exchanges in a file's bytes. The name decides only where the bytes cannot."""
     name = name.lower().removesuffix(".gz")
-    if data.startswith(file.ZSTD_MAGIC) or lines.OPENING.match(data):
+    _refuse_stand_in(data, dialects, name)
+    if data.startswith(file.ZSTD_MAGIC) or lines.is_cassette(data):
         return [file.parse(data)]
     if name.endswith(file.SUFFIX):
         raise StreamcorpusError("not a cassette: it is empty, torn or not zstd; restore the file or record again")
@@ -37,6 +41,8 @@ def parse(data: bytes, dialects: Dialects, name: str = "") -> list[Cassette | No
         data, whole = inflate(data)
         if not whole and not name.endswith(raw.SUFFIXES):
             raise StreamcorpusError("the gzip data is torn or damaged; restore the file")
+    if curl.is_transcript(data):
+        return [curl.exchange(data)]
     if name.endswith(raw.SUFFIXES) or (not name.endswith((".yaml", ".yml")) and raw.looks_raw(data)):
         return [raw.capture(data)]
     if raw.is_known_stream(data, dialects) and not name.endswith((".yaml", ".yml", ".har")):
@@ -44,7 +50,18 @@ def parse(data: bytes, dialects: Dialects, name: str = "") -> list[Cassette | No
     return _document(data.removeprefix(BOM), name)
 
 
-def _document(data: bytes, name: str) -> list[Cassette | None]:
+def _refuse_stand_in(data: bytes, dialects: Dialects, name: str) -> None:
+    """A file that should be a recording, and cannot be read as one, must not be skipped or blamed on a provider."""
+    if data.removeprefix(BOM).startswith(b"version https://git-lfs.") and (_SUFFIXES.search(name) or "." not in name):
+        raise StreamcorpusError("it is a git-LFS pointer, not the recording itself; run `git lfs pull`")
+    if wide := _UTF_16.match(data):
+        text = data.decode("utf-16-be" if wide["big"] else "utf-16-le", errors="replace")
+        with suppress(NotARecording):
+            if parse(text.replace("\0", "").encode(errors="replace"), dialects, name):
+                raise StreamcorpusError("it is in UTF-16, as PowerShell's `>` writes; save it as UTF-8")
+
+
+def _document(data: bytes, name: str) -> list[Entry]:
     from streamcorpus.interop import documents
 
     if not name.endswith(".har") and not documents.MARKS.search(data):
@@ -72,10 +89,12 @@ def _json(data: bytes) -> object:
         raise StreamcorpusError(f"not valid JSON in UTF-8: {error}") from None
 
 
-def read(path: str, configuration: Configuration) -> list[Cassette | None]:
+def read(path: str, configuration: Configuration) -> list[Entry]:
     with naming(path):
         if path == "-":
-            return [raw.capture(file.read_all(sys.stdin.buffer))]
+            data = file.read_all(sys.stdin.buffer)
+            _refuse_stand_in(data, configuration.dialects, "-.sse")
+            return [curl.exchange(data) if curl.is_transcript(data) else raw.capture(data)]
         if path.endswith(".part"):
             from streamcorpus.cassette import part
 
@@ -117,7 +136,9 @@ class Search:
         cassettes = read(path, self.configuration)
         stem = printable(_SUFFIXES.sub("", relative) or relative)
         for index, cassette in enumerate(cassettes):
-            if cassette is not None:
+            if isinstance(cassette, Unreadable):
+                self.problems.append(f"{path}: exchange {index} {cassette.cause}")
+            elif cassette is not None:
                 name = wanted = f"{stem}#{index}" if len(cassettes) > 1 else stem
                 copies = 1
                 while name in self._names:
@@ -135,15 +156,23 @@ class Search:
         return exchanges
 
 
-def _walk(folder: str) -> Iterator[str]:
+def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
     """Files in request order: 9999 comes before 10000. Hidden files and folders are passed over."""
+    if (real := os.path.realpath(folder)) in above:  # a link back up
+        return
     with naming(folder):
         entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
     for entry in sorted(entries, key=lambda each: re.sub(r"\d+", lambda run: run[0].zfill(12), each.name)):
-        if entry.is_dir(follow_symlinks=False):
-            yield from _walk(entry.path)
-        elif entry.is_file():
+        if os.path.isdir(entry):
+            yield from _walk(entry.path, (*above, real))
+        elif os.path.isfile(entry) or (not os.path.exists(entry) and _SUFFIXES.search(entry.name)):
             yield entry.path
+
+
+def _asks_for_stream(dialect: type[Dialect], cassette: Cassette) -> bool:
+    """Ollama streams unless it is told not to, which a recording with no request body cannot show."""
+    request = cassette.request
+    return dialect.streams(request) and (bool(request.body) or dialect.plain_route is not None)
 
 
 def is_stream(cassette: Cassette, dialects: Dialects) -> bool:
@@ -154,7 +183,7 @@ def is_stream(cassette: Cassette, dialects: Dialects) -> bool:
     body = response.body
     if not cassette.request.url and not response.headers:  # a raw capture
         return True
-    if raw.looks_raw(body) or (dialects.for_url(cassette.request.url) and asks_for_stream(cassette.request)):
+    if raw.looks_raw(body) or ((asked := dialects.for_url(cassette.request.url)) and _asks_for_stream(asked, cassette)):
         return True
     # A reply that does not stream can look like a stream of one line.
     if framing.sniff(body[:64]) is framing.Ndjson:

@@ -23,7 +23,9 @@ from streamcorpus.matrix import grading, strays
 from streamcorpus.matrix.cell import FINDINGS, Cell
 from streamcorpus.matrix.job import EVERY_CLASS, Expander, Job, Setup
 from streamcorpus.mutate.variant import CONTROL, Variant
+from streamcorpus.redaction.printed import scrubber
 from streamcorpus.replay import environment
+from streamcorpus.replay.offline import Fence
 from streamcorpus.replay.slot import Slot
 from streamcorpus.transport.server import Server
 from streamcorpus.validators import programs
@@ -37,8 +39,13 @@ class Examiner:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._name = setup, setup.spec.name
         put_into_effect(setup.configuration)
-        self._slot = Slot(Server())
-        os.environ.update(environment.offline(self._slot.origin))  # before the import, which may build a client
+        self._scrub = scrubber(setup.configuration)
+        self._slot = Slot(server := Server())
+        self._fence = Fence(server, setup.configuration)
+        self._fence.redirect(self._slot.origin)
+        os.environ.update(
+            environment.base_urls(self._slot.origin) | self._fence.environment()
+        )  # before the import, which may build a client
         settings = setup.spec.settings
         self._validator: Validator
         if settings.call:
@@ -91,6 +98,9 @@ class Examiner:
     def _try(self, variant: Variant, response: Response) -> Outcome:
         """A result counts only if the validator read this cell, and as the dialect that it is in."""
         outcome = self._validator(variant, response)
+        if self._fence.refusals:
+            raise StreamcorpusError(self._fence.refusals[0])
+        outcome.why = outcome.why and self._scrub(outcome.why)
         if not outcome.fetched:
             if outcome.ok or variant.mutator != CONTROL:
                 cause = f" ({outcome.why})" if outcome.why else ""

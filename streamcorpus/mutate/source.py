@@ -11,7 +11,7 @@ from streamcorpus.core.model import Ending, Exchange, Json, Profile, Response
 from streamcorpus.dialects.base import Dialect
 from streamcorpus.dialects.outline import Frame, Outline
 from streamcorpus.dialects.request import asks_for_json
-from streamcorpus.framing import Sse
+from streamcorpus.framing import Sse, in_frames
 from streamcorpus.framing.base import BOM, Event
 from streamcorpus.mutate.labels import Labels
 from streamcorpus.mutate.variant import AS_RECORDED, CONTROL, Damage, Variant
@@ -65,11 +65,7 @@ class Source(Outline):
         name = CONTROL if expectation.expect == "accept" else AS_RECORDED
 
         def build() -> Response:
-            framed = (
-                response.times is None and len(response.chunks) == 1
-            )  # an import, whose chunk boundaries were never known
-            chunks = [raw for raw, _ in self.framing.split(response.body)] if framed else response.chunks
-            return Response(response.status, self.headers, chunks)
+            return Response(response.status, self.headers, in_frames(response))
 
         damage = Damage("whole", expectation, build, sum(map(len, response.chunks)))
         return Variant(f"{self.name}:{name}:whole:{ending}", self, name, ending, expectation, damage)

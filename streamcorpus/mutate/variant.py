@@ -88,5 +88,7 @@ class Variant(Struct):
             model=original.meta.model,
             prompts_dropped=original.meta.prompts_dropped,
             label=label,
+            route=original.meta.route,
+            own_asterisks=original.meta.own_asterisks,
         )
         return Cassette(meta, original.request, self.response(), original.redacted)

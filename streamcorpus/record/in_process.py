@@ -2,13 +2,11 @@
 
 import os
 import sys
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import Iterable
 from contextvars import ContextVar
-from functools import cache
 from io import BytesIO
 from pathlib import Path
 from typing import Any, Self, TypeVar
-from weakref import WeakKeyDictionary
 
 from streamcorpus.config.configuration import in_effect
 from streamcorpus.core.errors import StreamcorpusError
@@ -16,6 +14,7 @@ from streamcorpus.core.model import Request
 from streamcorpus.framing.coding import offered
 from streamcorpus.interop.exchange import body_bytes, header_fields
 from streamcorpus.record.tape import Deck, Options, Tape, ending_of
+from streamcorpus.transport import hook
 
 Client = TypeVar("Client")
 
@@ -36,11 +35,9 @@ class Recorder:
         drop_prompts: bool = False,
     ) -> None:
         rules = in_effect(".").plus(drop_prompts, redact=redact)
-        self._deck = Deck(Path(folder), rules, Options(tuple(tags), note), _report_failure)
-        self._tees: set[_Tee] = set()
-        self._waiting: WeakKeyDictionary[Any, _Tee] = WeakKeyDictionary()
+        self._deck = Deck(Path(folder), rules, Options(tuple(tags), note), _report)
+        self._tap = _RecordingTap(self._deck)
         self._sending: ContextVar[_Tee | None] = ContextVar("sending", default=None)
-        self._closed = False
 
     @property
     def paths(self) -> list[Path]:
@@ -49,23 +46,19 @@ class Recorder:
 
     def attach(self, client: Client) -> Client:
         """Record an httpx or httpx2 client, sync or async, or a botocore client. Returns the client."""
-        hooked: Any = client
-        if hasattr(hooked, "aclose") and hasattr(hooked, "event_hooks"):
-            hooked.event_hooks["request"].append(self._on_async_request)
-            hooked.event_hooks["response"].insert(0, self._on_async_response)
-        elif hasattr(hooked, "event_hooks"):
-            hooked.event_hooks["request"].append(self._on_request)
-            hooked.event_hooks["response"].insert(0, self._on_response)
-        elif hasattr(getattr(hooked, "meta", None), "events"):
-            hooked.meta.events.register_last("before-send", self._before_send)
-            hooked.meta.events.register_first("before-parse", self._before_parse)
+        if hook.library_of(client):
+            hook.attach(client, self._tap)
+        elif events := getattr(getattr(client, "meta", None), "events", None):
+            events.register_last("before-send", self._before_send)
+            events.register_first("before-parse", self._before_parse)
+            events.register_first("response-received", self._after_attempt)
         else:
             raise TypeError(f"attach() takes an httpx, httpx2 or botocore client, not {type(client).__name__}")
         return client
 
     def close(self) -> None:
-        self._closed = True
-        for tee in list(self._tees):
+        self._tap.closed = True
+        for tee in list(self._tap.unfinished):
             tee.close()
         if self._deck.failures:
             raise StreamcorpusError(f"{len(self._deck.failures)} recording(s) failed: {self._deck.failures[0]}")
@@ -76,113 +69,78 @@ class Recorder:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _start(self, method: str, url: object, headers: Any, body: bytes) -> "_Tee":
-        request = Request(method, str(url), header_fields(dict(headers.items())), body)
-        return _Tee(Tape(self._deck, request), self._tees)
-
-    def _on_request(self, request: Any) -> None:
-        if not self._closed:
-            request.headers["accept-encoding"] = offered(request.headers.get("accept-encoding", ""))
-            self._waiting[request] = self._start(request.method, request.url, request.headers, request.read())
-
-    def _on_response(self, response: Any) -> None:
-        if tee := self._waiting.pop(response.request, None):
-            tee.begin(response.status_code, response.headers, response.http_version == "HTTP/1.1")
-            library = type(response).__module__.partition(".")[0]
-            response.stream = _stream_class(library)(response.stream, tee)
-
-    async def _on_async_request(self, request: Any) -> None:
-        await request.aread()
-        self._on_request(request)
-
-    async def _on_async_response(self, response: Any) -> None:
-        self._on_response(response)
-
     def _before_send(self, request: Any, **_: object) -> None:
         body = b"" if hasattr(request.body, "read") else body_bytes(request.body)
-        self._sending.set(None if self._closed else self._start(request.method, request.url, request.headers, body))
+        self._sending.set(self._tap.start(request, body))
 
     def _before_parse(self, response_dict: dict[str, Any], **_: object) -> None:
         if (tee := self._sending.get()) is None:
             return
-        body, headers = response_dict["body"], dict(response_dict["headers"])
-        tee.begin(response_dict["status_code"], headers)
+        body = response_dict["body"]
+        tee.take_head(response_dict["status_code"], dict(response_dict["headers"]))
         if hasattr(body, "stream"):
-            response_dict["body"] = _Stream(body, tee)
+            response_dict["body"] = hook.TappedStream(body, tee)
             return
-        data = b"".join(tee.pump([body if isinstance(body, bytes) else body.read()]))
+        data = b"".join(hook.pumped([body if isinstance(body, bytes) else body.read()], tee))
         if not isinstance(body, bytes):
             response_dict["body"] = type(body)(BytesIO(data), len(data))
 
+    def _after_attempt(self, exception: Exception | None = None, **_: object) -> None:
+        if exception and (tee := self._sending.get()):
+            tee.end(exception)
 
-class _Tee:
+
+class _RecordingTap(hook.Tap):
+    distance = 1
+    reads_request = True
+
+    def __init__(self, deck: Deck) -> None:
+        self._deck = deck
+        self.unfinished: set[_Tee] = set()
+        self.closed = False
+
+    def __call__(self, client: Any, request: Any) -> "_Tee | None":
+        if not self.closed:
+            request.headers["accept-encoding"] = offered(request.headers.get("accept-encoding", ""))
+        return self.start(request, request.content)
+
+    def start(self, request: Any, body: bytes) -> "_Tee | None":
+        if self.closed:
+            return None
+        asked = Request(request.method, str(request.url), header_fields(dict(request.headers.items())), body)
+        return _Tee(Tape(self._deck, asked), self.unfinished)
+
+
+class _Tee(hook.Listener):
     def __init__(self, tape: Tape, unfinished: set["_Tee"]) -> None:
-        self.tape, self._unfinished = tape, unfinished
+        self._tape, self._unfinished = tape, unfinished
         self._headers: dict[str, str] = {}
         unfinished.add(self)
 
-    def begin(self, status: int, headers: Any, framed_by_headers: bool = True) -> None:
-        self.tape.begin(status, headers.items())
-        self._headers = header_fields(dict(headers.items())) if framed_by_headers else {"transfer-encoding": ""}
+    def begin(self, response: Any) -> bool:
+        self.take_head(response.status_code, response.headers)
+        if response.http_version != "HTTP/1.1":  # its headers do not tell how it is framed
+            self._headers = {"transfer-encoding": ""}
+        return True
 
-    def pump(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
-        try:
-            for chunk in chunks:
-                self.tape.add(chunk)
-                yield chunk
-        except Exception as error:
-            self.end(error)
-            raise
-        self.end(None)
+    def take_head(self, status: int, headers: Any) -> None:
+        self._tape.begin(status, headers.items())
+        self._headers = header_fields(dict(headers.items()))
 
-    def end(self, error: Exception | None) -> None:
+    def pass_on(self, chunk: bytes) -> Iterable[bytes]:
+        self._tape.add(chunk)
+        return (chunk,)
+
+    def end(self, error: BaseException | None) -> None:
         self._unfinished.discard(self)
-        self.tape.end(ending_of(self._headers, error))
+        self._tape.end(ending_of(self._headers, error))
 
     def close(self) -> None:
         if self in self._unfinished:
             self._unfinished.discard(self)
-            self.tape.end("unknown" if self.tape.looks_whole() else "client_left")
+            self._tape.end("unknown" if self._tape.looks_whole() else "client_left")
 
 
-class _Stream:
-    """Stands in for httpx's byte stream, and for the urllib3 response that botocore reads events from."""
-
-    def __init__(self, inner: Any, tee: _Tee) -> None:
-        self._inner, self._tee = inner, tee
-
-    def __iter__(self) -> Iterator[bytes]:
-        return self._tee.pump(self._inner)
-
-    def stream(self) -> Iterator[bytes]:
-        return self._tee.pump(self._inner.stream())
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        try:
-            async for chunk in self._inner:
-                self._tee.tape.add(chunk)
-                yield chunk
-        except Exception as error:
-            self._tee.end(error)
-            raise
-        self._tee.end(None)
-
-    def close(self) -> None:
-        self._tee.close()
-        self._inner.close()
-
-    async def aclose(self) -> None:
-        self._tee.close()
-        await self._inner.aclose()
-
-
-@cache
-def _stream_class(library: str) -> type[_Stream]:
-    """Each of the two libraries insists on its own base classes."""
-    module = sys.modules[library]
-    return type("RecordedStream", (_Stream, module.SyncByteStream, module.AsyncByteStream), {})
-
-
-def _report_failure(message: str) -> None:
-    if message.startswith("error:"):
+def _report(message: str) -> None:
+    if message.startswith(("error:", "warning:")):
         print(f"streamcorpus: {message}", file=sys.stderr)

@@ -10,20 +10,20 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from streamcorpus.core.errors import StreamcorpusError, describe
-from streamcorpus.core.model import Request
+from streamcorpus.core.model import Request, Route
 from streamcorpus.framing.coding import offered
 from streamcorpus.record.dial import Dialler
 from streamcorpus.record.relay import READ_ON_SECONDS, Relay
 from streamcorpus.record.tape import Deck, Tape
 from streamcorpus.record.upstream import Upstream
-from streamcorpus.redaction.redactor import TRANSPORT_HEADERS
+from streamcorpus.redaction.headers import TRANSPORT
 from streamcorpus.replay import environment
 from streamcorpus.transport import wire
 from streamcorpus.transport.connection import Connection
 from streamcorpus.transport.server import LOOPBACK, Server
 
 _CONNECT_SECONDS = 30
-_NOT_FORWARDED = TRANSPORT_HEADERS - {"content-encoding", "date"}
+_NOT_FORWARDED = TRANSPORT - {"content-encoding", "date"}
 
 
 class Network(Struct, frozen=True):
@@ -47,10 +47,10 @@ class Proxy:
         # Not uvloop: some of its versions report a reset that follows data as an ordinary EOF.
         self._server = Server(asyncio.SelectorEventLoop())
         try:
-            for number, upstream in enumerate(upstreams):
-                port = network.port and network.port + number
+            for upstream in upstreams:
+                port = network.port and network.port + upstream.number
                 self.origins.append(self._server.listen(partial(self._accept, upstream), port, network.host))
-                self.environment |= environment.base_urls(self.origins[-1], upstream.sdks)
+                self.environment |= environment.base_urls(self.origins[-1], upstream.sdks) | environment.direct()
         except StreamcorpusError:
             self._server.close()
             raise
@@ -67,7 +67,7 @@ class Proxy:
             await asyncio.wait(self._exchanges, timeout=READ_ON_SECONDS * 1.5)
 
     def _accept(self, upstream: Upstream, connection: Connection, request: Request) -> None:
-        if not request.url.startswith("/") or not self._is_ours(request.headers.get("host", "")):
+        if not request.url.startswith("/") or not self._is_ours(request.headers.get("host", "localhost")):
             message = "this recorder answers only to its own address, and forwards only to its upstream"
             connection.send(wire.refusal(403, f"{message}; see --allow-host"))
             return
@@ -86,12 +86,17 @@ class Proxy:
 
     async def _forward(self, upstream: Upstream, client: Connection, request: Request) -> None:
         url, dialler = upstream.url(request.url), self._diallers[upstream]
-        tape = Tape(self._deck, Request(request.method, url, request.headers, request.body))
-        headers = {name: value for name, value in request.headers.items() if name not in _NOT_FORWARDED}
+        headers, route = (
+            dict(wire.end_to_end(request.headers.items())),
+            Route(request.url, upstream.sdks, upstream.number),
+        )
+        tape = Tape(self._deck, Request(request.method, url, headers, request.body), route)
+        headers = {name: value for name, value in headers.items() if name not in _NOT_FORWARDED}
         headers["accept-encoding"] = offered(request.headers.get("accept-encoding", ""))
         if request.body or request.method in ("POST", "PUT", "PATCH"):
             headers["content-length"] = str(len(request.body))
-        relay = Relay(client, tape, request.method, self._network.idle_timeout)
+        ours = partial(upstream.through, f"http://{request.headers.get('host', '')}")
+        relay = Relay(client, tape, request.method, self._network.idle_timeout, ours)
         try:
             transport = await asyncio.wait_for(dialler.connect(relay), _CONNECT_SECONDS)
             ending = await relay.run(transport, dialler.head(request.method, url, headers) + request.body)

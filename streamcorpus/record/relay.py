@@ -5,21 +5,25 @@ matters here: where the chunks were cut, and how the message ended.
 """
 
 import asyncio
+from collections.abc import Callable
 
 import httptools
 
 from streamcorpus.core.model import Ending
 from streamcorpus.record.tape import Tape, ending_of
+from streamcorpus.redaction.headers import URLS
 from streamcorpus.transport import wire
 from streamcorpus.transport.connection import Connection
 
 # SDKs hang up right after the sentinel, so the upstream gets a moment more to end its message.
 READ_ON_SECONDS = 1.0
-_NOT_RETURNED = ("connection", "keep-alive")
 
 
 class Relay(asyncio.Protocol):
-    def __init__(self, client: Connection, tape: Tape, method: str, idle_timeout: float) -> None:
+    def __init__(
+        self, client: Connection, tape: Tape, method: str, idle_timeout: float, ours: Callable[[str], str]
+    ) -> None:
+        self._ours = ours  # an address of the upstream's, as the client must ask for it
         self._client, self._tape, self._method, self._idle_timeout = client, tape, method, idle_timeout
         self._loop = asyncio.get_running_loop()
         self._parser = httptools.HttpResponseParser(self)
@@ -88,8 +92,14 @@ class Relay(asyncio.Protocol):
             return
         bodiless = status in wire.NO_BODY or self._method == "HEAD"
         self.began, self.chunked = True, not bodiless and "transfer-encoding" in dict(self._pairs)
+        self.chunked &= self._client.takes_chunks
         self._tape.begin(status, self._pairs)
-        self._client.write(wire.head(status, (pair for pair in self._pairs if pair[0] not in _NOT_RETURNED)))
+        returned = (
+            (name, self._ours(value) if name in URLS else value)
+            for name, value in wire.end_to_end(self._pairs)
+            if self._client.takes_chunks or name != "transfer-encoding"
+        )
+        self._client.write(wire.head(status, returned))
         if bodiless:
             self._end("clean")
 

@@ -8,19 +8,23 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from streamcorpus import system
 from streamcorpus.cassette import part
 from streamcorpus.config.configuration import Configuration
 from streamcorpus.contract.recorded import check_cassette
 from streamcorpus.core import limits
 from streamcorpus.core.errors import StreamcorpusError, describe
-from streamcorpus.core.model import UNFINISHED_RECORDINGS, Cassette, Ending, Meta, Profile, Request, Response
+from streamcorpus.core.model import UNFINISHED_RECORDINGS, Cassette, Ending, Meta, Profile, Request, Response, Route
 from streamcorpus.core.visible import printable
 from streamcorpus.dialects.reader import read_whole
 from streamcorpus.dialects.registry import Dialects
 from streamcorpus.framing.coding import Inflater
 from streamcorpus.interop.exchange import header_fields, request_of
 from streamcorpus.interop.files import is_stream
-from streamcorpus.redaction.secrets import Masker
+from streamcorpus.redaction import patterns
+from streamcorpus.redaction.masker import Masker
+from streamcorpus.redaction.redactor import ANSWER, changed_answer
+from streamcorpus.transport import wire
 
 _FAILURES = (OSError, StreamcorpusError, zlib.error)
 
@@ -40,6 +44,8 @@ class Deck:
         self, folder: Path, configuration: Configuration, options: Options, say: Callable[[str], None]
     ) -> None:
         Masker(configuration.settings.redact)  # a bad pattern stops the run before it starts
+        patterns.compiled(configuration.settings.ignore_text, "ignore-text")
+        system.allow_many_files()
         self.configuration, self.options, self.say = configuration, options, say
         self.folder = part.Folder(folder)
         self.sealed: list[Path] = []
@@ -51,7 +57,7 @@ class Deck:
 class Tape:
     """One exchange."""
 
-    def __init__(self, deck: Deck, request: Request) -> None:
+    def __init__(self, deck: Deck, request: Request, route: Route | None = None) -> None:
         self._deck, self._started = deck, time.monotonic()
         self._part: part.Part | None = None
         self._inflater: Inflater | None = None
@@ -59,7 +65,7 @@ class Tape:
         self._size = 0
         self._began = False
         options, now = deck.options, datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        meta = Meta("recorded", now, profile=options.profile, tags=options.tags, note=options.note)
+        meta = Meta("recorded", now, profile=options.profile, tags=options.tags, note=options.note, route=route)
         try:
             request = request_of(request.method, request.url, request.headers, request.body)
             self._part = part.Part(deck.folder, meta, request, deck.configuration)
@@ -67,12 +73,12 @@ class Tape:
             self._fail(error)
 
     def begin(self, status: int, headers: Iterable[tuple[str, str]]) -> None:
-        fields = header_fields([text for pair in headers for text in pair])
+        fields = header_fields([text for pair in wire.end_to_end(headers) for text in pair])
         coding = fields.pop("content-encoding", "identity").lower()
         self._began = True
         try:
             if coding in ("gzip", "x-gzip", "deflate"):
-                self._inflater = Inflater()
+                self._inflater = Inflater(coding)
             elif coding != "identity":
                 raise StreamcorpusError(f"the upstream used the content coding {coding!r}, which was not offered")
             if self._part:
@@ -109,12 +115,14 @@ class Tape:
             recording.abandon()
             return
         try:
-            path, cassette = recording.seal(ending)
+            path, cassette = recording.seal(ending, b"".join(self._decoded))
         except _FAILURES as error:
             self._fail(error)
             return
         self._deck.sealed.append(path)
         self._deck.say(printable(f"{path}  {_summary(cassette, self._deck.configuration.dialects)}"))
+        if ANSWER in cassette.redacted:
+            self._deck.say(changed_answer(path, cassette))
 
     def _fail(self, error: Exception) -> None:
         if self._part:

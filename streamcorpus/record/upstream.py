@@ -5,16 +5,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from streamcorpus.core.errors import StreamcorpusError, unknown
-from streamcorpus.replay.environment import SDKS
+from streamcorpus.replay.environment import NAMED, SDKS
 
-NAMED = {
-    "openai": "https://api.openai.com",
-    "anthropic": "https://api.anthropic.com",
-    "gemini": "https://generativelanguage.googleapis.com",
-    "ollama": "http://127.0.0.1:11434",
-    "cohere": "https://api.cohere.com",
-    "groq": "https://api.groq.com",
-}
 # Bedrock's signatures cover the host, so its requests cannot go through a proxy.
 _PROXIED = tuple(sdk for sdk in SDKS if sdk != "bedrock")
 
@@ -22,6 +14,7 @@ _PROXIED = tuple(sdk for sdk in SDKS if sdk != "bedrock")
 class Upstream(NamedTuple):
     base: str
     sdks: tuple[str, ...]  # whose base URLs point at its proxy
+    number: int = 0
 
     @property
     def shown(self) -> str:
@@ -36,10 +29,15 @@ class Upstream(NamedTuple):
             target = target.removeprefix("/v1")
         return base + target + (("&" if "?" in target else "?") + query if query else "")
 
+    def through(self, proxy: str, url: str) -> str:
+        """An address that the upstream hands out, such as a redirect's, made to lead through its proxy."""
+        parts = urlsplit(self.base)
+        return url.replace(self.shown + parts.path.rstrip("/") + "/", proxy + "/")
+
 
 def parse(values: list[str]) -> list[Upstream]:
     """Each value is a URL, a provider's name, or `SDK=URL`. A bare URL takes every SDK that is left."""
-    upstreams = [_parse(value) for value in values]
+    upstreams = [_parse(value)._replace(number=number) for number, value in enumerate(values)]
     taken = [sdk for upstream in upstreams for sdk in upstream.sdks]
     if twice := {sdk for sdk in taken if taken.count(sdk) > 1}:
         raise StreamcorpusError(f"two upstreams are for the {twice.pop()} SDK; say which is whose with SDK=URL")

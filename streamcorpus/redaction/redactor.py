@@ -1,11 +1,8 @@
 """The one redactor. Recordings, imports, exports, variants and reports all come through it."""
 
 import re
-from base64 import b64decode
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import accumulate, pairwise
-from urllib.parse import unquote
 
 from msgspec.structs import replace
 
@@ -13,71 +10,63 @@ from streamcorpus.config.configuration import Configuration
 from streamcorpus.core import jsontext
 from streamcorpus.core.errors import naming
 from streamcorpus.core.model import Cassette, Exchange, Meta, Request, Response
+from streamcorpus.core.visible import printable
 from streamcorpus.dialects.outline import Outline
 from streamcorpus.dialects.reader import read_whole, recognise
-from streamcorpus.dialects.request import model_of, without_prompts
+from streamcorpus.dialects.request import model_of
 from streamcorpus.framing import EventStream
 from streamcorpus.framing.base import DAMAGED
-from streamcorpus.redaction import tokens
-from streamcorpus.redaction.secrets import Masker
+from streamcorpus.redaction import markers, prompts, tokens, urls
+from streamcorpus.redaction.headers import Headers
+from streamcorpus.redaction.masker import Masker
 
-PLACEHOLDER = "REDACTED"
-KEPT_HEADERS = frozenset(
-    "accept anthropic-beta anthropic-version cache-control content-type link location mcp-protocol-version"
-    " openai-beta openai-version request-id retry-after retry-after-ms user-agent x-amz-retry-after"
-    " x-amzn-errortype x-amzn-requestid x-request-id x-should-retry".split()
-)
-# These describe one connection, not the exchange, so leaving them out is no redaction.
-TRANSPORT_HEADERS = frozenset(
-    "accept-encoding connection content-encoding content-length date expect host keep-alive"
-    " proxy-authorization proxy-connection te trailer transfer-encoding upgrade".split()
-)
-_SECRET_NAME = re.compile(
-    r"auth(?!ority)|key|token|secret|passw|credential|cookie|session|signature|^sig$|^code$|organi[sz]ation|project"
-    r"|account|tenant|workspace",
-    re.IGNORECASE,
-)
-_USERINFO = re.compile(r"(?<=//)([^/?#]*)@")
-_PARAMETER = re.compile(r"(?<=[?&])([^=&#?]+)=([^&#>]*)")
-_ACCOUNT = re.compile(r"(/(?:accounts|projects|organizations|subscriptions)/|/bot(?=\d+:))([^/?]+)")
-_ACCOUNT_HOST = re.compile(r"(?<=//)[^/]+?(?=\.(?:snowflakecomputing\.com|openai\.azure\.com))")
+ANSWER = "the answer"  # in a cassette's `redacted`: a replay gives other text or tool calls than the provider did
+_SPREAD = re.compile(rb'\n[ \t]+"|PRIVATE KEY')  # JSON, or a key, over several lines
 
 
 class Redactor:
     """For one exchange. It learns the request's own secrets, and masks them wherever they are echoed."""
 
-    def __init__(self, request: Request, configuration: Configuration) -> None:
+    def __init__(self, request: Request, configuration: Configuration, all_headers: bool = False) -> None:
         settings = configuration.settings
+        self._configuration, self._request = configuration, request
         self.masker = Masker(settings.redact)
-        self._configuration = configuration
-        self._kept = (
-            KEPT_HEADERS.union(map(str.lower, settings.keep_headers)) if settings.keep_headers else KEPT_HEADERS
-        )
-        self._learn_headers(request.headers)
-        self._request = request
-        self.url = self._url(request.url)
-        self.body = self.masker.form(self.masker.wire(request.body))
-        self._prompt_hidden, self._answer_masked = self.body != request.body, False
+        self._headers = Headers(self.masker, settings.keep_headers, settings.match_headers)
+        self._headers.learn(request.headers)
+        urls.redacted(request.url, self.masker)  # for what it gives away, which the body may repeat
+        body = request.body
+        if not prompts.is_dropped(body):
+            body = self.masker.request(tokens.without_context(body))
+        self._prompt_hidden, self._answer_masked = body != request.body, False
         if self._prompt_hidden:  # a request may hand an earlier answer back, tokens and all
-            self.body = self._blanked(self.body, tokens.OF_ANY_TEXT)
+            body = self._blanked(body, tokens.OF_ANY_TEXT)
         self._prompt_hidden |= settings.drop_prompts
+        self.request = Request(
+            request.method, self.url(request.url), self._headers.stored(request.headers, all_headers), body
+        )
+
+    def url(self, url: str) -> str:
+        return urls.redacted(url, self.masker)
 
     def start(self, meta: Meta) -> tuple[Meta, Request]:
         """The metadata and the request as they may be stored."""
-        request = Request(self._request.method, self.url, self._headers(self._request.headers), self.body)
-        note, tags = meta.note and self.masker.text(meta.note), tuple(map(self.masker.text, meta.tags))
-        meta = replace(meta, model=meta.model or model_of(request), note=note, tags=tags)
-        if self._configuration.settings.drop_prompts and not meta.prompts_dropped:
+        request, settings = self.request, self._configuration.settings
+        note, tags = meta.note and self.masker.text(meta.note, eager=True), tuple(map(self.masker.text, meta.tags))
+        route = meta.route and replace(meta.route, target=self.url(meta.route.target))
+        meta = replace(meta, model=meta.model or model_of(request), note=note, tags=tags, route=route)
+        if settings.drop_prompts and not meta.prompts_dropped:
             instructions = jsontext.as_object(request.body).get("instructions")
             if isinstance(instructions, str) and len(instructions) >= 8:
-                self.masker.learn(instructions)  # Responses repeats them in its events
+                self.masker.learn(instructions, "private", any_word=True)  # Responses repeats them in its events
             self.masker.found.add("prompts")
-            return replace(meta, prompts_dropped=True), replace(request, body=without_prompts(request.body))
+            digests = prompts.dropped(request.body, prompts.Ignored((), settings.ignore_text))
+            return replace(meta, prompts_dropped=True), replace(request, body=digests)
         return meta, request
 
     def head(self, response: Response) -> Response:
-        self._learn_headers(response.headers)
-        return replace(response, headers=self._headers(response.headers))
+        self.masker.words_too = response.status >= 400  # an error message holds no answer to damage
+        self._headers.learn(response.headers)
+        return replace(response, headers=self._headers.stored(response.headers))
 
     def chunks(self, chunks: list[bytes], binary: bool) -> list[bytes]:
         """Mask chunks that together hold whole lines, or whole binary frames."""
@@ -97,9 +86,14 @@ class Redactor:
             self.masker.found.add("tokens")
         return blank
 
-    def finish(self, cassette: Cassette) -> Cassette:
-        """Mask what the model spelled out over several deltas, and complete the metadata."""
+    def finish(self, cassette: Cassette, original: bytes | None = None) -> Cassette:
+        """Mask what the model spelled out over several deltas, and complete the metadata.
+
+        `original` is the body before any mask, where that is known.
+        """
         masked = body = cassette.body
+        if cassette.meta.provenance == "recorded" and not is_binary(body) and _SPREAD.search(body):
+            masked = body = self.masker.wire(body)  # a secret's name and its value may have come in two reads
         url, texts = cassette.request.url, []
         meta = replace(cassette.meta, fingerprints=())
         if dialect := recognise(body, self._configuration.dialects, url):
@@ -115,10 +109,21 @@ class Redactor:
             meta = replace(meta, dialect=meta.dialect or dialect.name, model=model, profile=profile)
         if cassette.ending == "interrupted":  # a dead recorder may have masked the text, or never stored it
             self._answer_masked |= b"*" * 8 in body or not any(texts)
+        if original is not None and original != masked and self._says(original, url) != self._says(masked, url):
+            self.masker.found.add(ANSWER)
         masked = self._without_tokens(masked)
-        chunks = cassette.chunks if masked == body else _divide(masked, cassette.chunks)
+        chunks = cassette.chunks if masked == cassette.body else _divide(masked, cassette.chunks)
         redacted = tuple(sorted({*cassette.redacted, *self.masker.found}))
         return Cassette(meta, cassette.request, replace(cassette.response, chunks=chunks), redacted)
+
+    def _says(self, body: bytes, url: str) -> object:
+        """What a client takes from a body: the text and calls of a stream, or all of any other reply."""
+        dialects = self._configuration.dialects
+        if (dialect := recognise(body, dialects, url)) is None:
+            return body
+        choices = read_whole(body, dialects, dialect.name).choices.values()
+        said = [("".join(each.text), "".join(each.thinking), each.tool_calls) for each in choices if each.delivered]
+        return said or body
 
     def _respell(self, outline: Outline) -> bytes:
         for strand in list(outline.strands):
@@ -142,61 +147,37 @@ class Redactor:
             else:
                 yield raw
 
-    def _learn(self, value: str) -> None:
-        """A dummy key such as `ollama` or `not-needed` is also an ordinary word, and is left alone."""
-        if len(value) >= 16 or (len(value) >= 8 and not value.replace("-", "").isalpha()):
-            self.masker.learn(value)
 
-    def _learn_headers(self, headers: dict[str, str]) -> None:
-        for name, value in headers.items():
-            if name in self._kept or not _SECRET_NAME.search(name) or "limit" in name:
-                continue
-            if "cookie" in name:
-                secrets = re.findall(r"(?i)(?:^|[;,] ?)(?!expires|domain|path|max-age)[^=;,]+=([^;,]+)", value)
-            else:
-                secrets = [value.split(" ")[-1], *re.findall(r"Credential=(\w+)", value)]
-            if value.startswith("Basic "):
-                with suppress(ValueError):
-                    secrets += b64decode(secrets[0]).decode().split(":", 1)
-            for secret in secrets:
-                self._learn(secret)
+def markers_of(cassette: Cassette) -> re.Pattern[str]:
+    """What stands for hidden text in the body of its request."""
+    has_masks = any(not kind.startswith("header") for kind in cassette.redacted)
+    is_old = has_masks and not (cassette.meta.own_asterisks or cassette.meta.prompts_dropped)
+    return markers.OF_FIRST_RELEASE if is_old else markers.OF_BODY
 
-    def _headers(self, headers: dict[str, str]) -> dict[str, str]:
-        self.masker.found |= {f"header {name}" for name in headers.keys() - self._kept - TRANSPORT_HEADERS}
-        return {
-            name: self._url(value) if name in ("location", "link") else self.masker.text(value)
-            for name, value in headers.items()
-            if name in self._kept
-        }
 
-    def _url(self, url: str) -> str:
-        def hide(secret: str, kind: str, shown: str = PLACEHOLDER) -> str:
-            for part in {secret, secret.rpartition(":")[2]} - {PLACEHOLDER}:
-                self._learn(unquote(part))
-            self.masker.found.add(kind)
-            return shown
+def with_own_asterisks(meta: Meta, request: Request) -> Meta:
+    return replace(meta, own_asterisks=b"*" in request.body and not meta.prompts_dropped)
 
-        def parameter(match: re.Match[str]) -> str:
-            return f"{match[1]}={hide(match[2], f'query {match[1]}')}" if _SECRET_NAME.search(match[1]) else match[0]
 
-        url = _USERINFO.sub(lambda match: hide(match[1], "credentials in the URL", ""), url, count=1)
-        url = _ACCOUNT.sub(lambda match: match[1] + hide(match[2], "account ids"), url)
-        url = _ACCOUNT_HOST.sub(lambda match: hide(match[0], "account ids", PLACEHOLDER.lower()), url)
-        return self.masker.text(_PARAMETER.sub(parameter, url))
+def changed_answer(path: object, cassette: Cassette) -> str:
+    kinds = ", ".join(kind for kind in cassette.redacted if kind != ANSWER and not kind.startswith(("header", "query")))
+    return printable(f"warning: {path}: a mask changed its answer or a tool call, so a replay will differ ({kinds})")
 
 
 def is_binary(start: bytes) -> bool:
     return start[:1] in (b"\0", b"\1")
 
 
-def redact(cassette: Cassette, configuration: Configuration) -> Cassette:
+def redact(cassette: Cassette, configuration: Configuration, all_headers: bool = False) -> Cassette:
     if cassette.meta.label:  # its source was redacted, and its damage must stay as it is
         return cassette
-    redactor = Redactor(cassette.request, configuration)
+    redactor = Redactor(cassette.request, configuration, all_headers)
     meta, request = redactor.start(cassette.meta)
+    if not cassette.redacted:  # it has not been through a redactor before
+        meta = with_own_asterisks(meta, cassette.request)
     response = redactor.head(cassette.response)
     chunks = redactor.chunks(response.chunks, is_binary(next(filter(None, response.chunks), b"")))
-    return redactor.finish(Cassette(meta, request, replace(response, chunks=chunks), cassette.redacted))
+    return redactor.finish(Cassette(meta, request, replace(response, chunks=chunks), cassette.redacted), cassette.body)
 
 
 def redacted(exchange: Exchange, configuration: Configuration) -> Exchange:

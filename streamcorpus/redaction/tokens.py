@@ -6,6 +6,7 @@ As with any mask, the length and the JSON's syntax stay as they were. Probabilit
 import re
 
 from streamcorpus.core import jsontext
+from streamcorpus.redaction import markers
 
 _OF_PROMPT = rb'"(?:prompt_logprobs|prompt_token_ids)"\s*+:\s*+(?=\[)|"context"\s*+:\s*+(?=\[\s*+\d)'
 OF_PROMPT = re.compile(_OF_PROMPT)
@@ -38,3 +39,20 @@ def blanked(data: bytes, members: re.Pattern[bytes]) -> bytes:
             if not (depth := depth + bool(part["open"]) - bool(part["close"])):
                 break
     return bytes(blank)
+
+
+_CONTEXT = re.compile(rb'("context"\s*+:\s*+)(\[\s*+\d[\d\s,]*+\])')
+
+
+def without_context(body: bytes) -> bytes:
+    """Ollama's `context` is an earlier prompt and answer as token ids, and nothing shows what they spell.
+
+    Two tags stand for it: of the ids, and of the blanked ids that a client gets on replay and hands back.
+    """
+
+    def marker(match: re.Match[bytes]) -> bytes:
+        forms = match[0], blanked(match[0], OF_PROMPT)
+        tags = (markers.tag(re.sub(rb"\s", b"", form)).encode() for form in forms)
+        return match[1] + b'"<redacted-%s-%s>"' % tuple(tags)
+
+    return _CONTEXT.sub(marker, body)

@@ -15,21 +15,21 @@ _BASE_URLS = {
     "bedrock": {"AWS_ENDPOINT_URL_BEDROCK_RUNTIME": "", "ANTHROPIC_BEDROCK_BASE_URL": ""},
 }
 SDKS = tuple(_BASE_URLS)
-_KEYS = (
-    "OPENAI_API_KEY ANTHROPIC_API_KEY GOOGLE_API_KEY CO_API_KEY GROQ_API_KEY AZURE_OPENAI_API_KEY"
-    " AWS_BEARER_TOKEN_BEDROCK"
-)
-DUMMY_KEY = "streamcorpus-dummy-key"
+NAMED = {
+    "openai": "https://api.openai.com",
+    "anthropic": "https://api.anthropic.com",
+    "gemini": "https://generativelanguage.googleapis.com",
+    "ollama": "http://127.0.0.1:11434",
+    "cohere": "https://api.cohere.com",
+    "groq": "https://api.groq.com",
+}
 
 
-def base_urls(origin: str, sdks: Iterable[str]) -> dict[str, str]:
-    variables = {name: origin + path for sdk in sdks for name, path in _BASE_URLS[sdk].items()}
-    for name in ("NO_PROXY", "no_proxy"):
-        direct = os.environ.get(name) or os.environ.get(name.swapcase())
-        variables[name] = f"{direct},127.0.0.1" if direct else "127.0.0.1"
-    return variables
+def base_urls(origin: str, sdks: Iterable[str] = SDKS) -> dict[str, str]:
+    return {name: origin + path for sdk in sdks for name, path in _BASE_URLS[sdk].items()}
 
 
-def offline(origin: str) -> dict[str, str]:
-    """Every SDK goes to `origin` with a dummy key, so nothing reaches a provider and no real key is sent."""
-    return base_urls(origin, SDKS) | dict.fromkeys(_KEYS.split(), DUMMY_KEY)
+def direct() -> dict[str, str]:
+    """The user's own proxy settings, with loopback exempt from them."""
+    exempt = os.environ.get("NO_PROXY") or os.environ.get("no_proxy")
+    return dict.fromkeys(("NO_PROXY", "no_proxy"), f"{exempt},127.0.0.1" if exempt else "127.0.0.1")

@@ -1,19 +1,15 @@
 """Model names that misbehave on demand, in every dialect, with no key and no cassettes of your own."""
 
 import re
-from functools import cache
 
 from msgspec.structs import replace
 
-from streamcorpus.config.configuration import DEFAULT, Configuration, shipped
+from streamcorpus.config.configuration import Configuration
 from streamcorpus.core import jsontext
 from streamcorpus.core.errors import StreamcorpusError, unknown
 from streamcorpus.core.model import Exchange, Request, Response
-from streamcorpus.dialects.base import Dialect
-from streamcorpus.dialects.bedrock import InvokeAnthropic, InvokeNova
-from streamcorpus.dialects.registry import Dialects
-from streamcorpus.dialects.request import asks_for_stream
-from streamcorpus.interop.files import Search
+from streamcorpus.corpus.sources import shipped_streams
+from streamcorpus.dialects.base import FAULT, Dialect
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.mutators.http import error_response
 from streamcorpus.mutate.source import Source
@@ -21,58 +17,64 @@ from streamcorpus.mutate.variant import CONTROL, Variant
 
 PREFIX = "sandbox-"
 _ALIASES = {"ok": CONTROL, "stream-truncate": "cut-at-event", "stream-error": "error-event"}
-_CHAT_MESSAGE = re.compile(rb'"message":\{"role":"assistant","content":(%s)\}' % jsontext.STRING)
 
 
-def dialect_of(request: Request, dialects: Dialects) -> type[Dialect] | None:
-    if "/invoke-with-response-stream" in request.url:  # a sandbox name does not tell the model's family
-        return InvokeAnthropic if b'"anthropic_version"' in request.body else InvokeNova
-    return dialects.for_url(request.url.replace(":generateContent", ":streamGenerateContent"))
+class Sandbox:
+    def __init__(self, configuration: Configuration) -> None:
+        self._configuration = configuration
+        self._variants: dict[tuple[str, str], Variant] = {}
 
+    def answer(self, model: str, request: Request) -> Response:
+        name, path = model.removeprefix(PREFIX), request.url.partition("?")[0]
+        if (dialect := self._configuration.dialects.asked_for(request)) is None:
+            raise StreamcorpusError(f"the sandbox knows no API at {path}")
+        if status := re.fullmatch(r"status-([2-5]\d\d)", name):
+            return error_response(dialect, int(status[1]), f"The sandbox answers with status {status[1]}.")
+        if name not in (names := (*_ALIASES, *catalogue.mutators(self._configuration))):
+            raise unknown("sandbox model", model, (PREFIX + each for each in names))
+        key = request.url, _ALIASES.get(name, name)
+        if key not in self._variants or self._variants[key].source.dialect is not dialect:
+            self._variants[key] = self._variant(dialect, key[1], request)
+        variant = self._variants[key]
+        return variant.response() if dialect.streams(request) else _without_streaming(variant)
 
-def answer(model: str, request: Request, configuration: Configuration) -> Response:
-    name, dialect = model.removeprefix(PREFIX), dialect_of(request, DEFAULT.dialects)
-    if dialect is None:
-        raise StreamcorpusError(f"the sandbox knows no API at {request.url.partition('?')[0]}")
-    if status := re.fullmatch(r"status-([2-5]\d\d)", name):
-        return error_response(dialect, int(status[1]), f"The sandbox answers with status {status[1]}.")
-    if name not in _ALIASES and name not in catalogue.mutators(configuration):
-        raise unknown(
-            "sandbox model", model, (PREFIX + each for each in (*_ALIASES, *catalogue.mutators(configuration)))
-        )
-    variant = _variant(configuration, dialect.name, _ALIASES.get(name, name))
-    reply = variant.source.answer.whole_reply()
-    if name == "ok" and reply and not asks_for_stream(request):
-        return Response(200, {"content-type": "application/json"}, [jsontext.dumps(reply)])
-    if request.url.startswith("/api/generate"):
-        variant = _variant(configuration, dialect.name, _ALIASES.get(name, name), generate=True)
-    return variant.response()
-
-
-@cache
-def _shipped() -> list[Exchange]:
-    found = Search([str(shipped())], DEFAULT).all()
-    return sorted(found, key=lambda exchange: not exchange.name.endswith("/text"))
-
-
-@cache
-def _variant(configuration: Configuration, dialect: str, mutator: str, generate: bool = False) -> Variant:
-    """The mutator's most telling variant: one that is scored, after some text and before the rest."""
-    for exchange in _shipped():
-        if exchange.cassette.meta.dialect == dialect:
-            found = list(
-                catalogue.variants(Source(_as_generate(exchange) if generate else exchange, configuration), mutator)
-            )
-            if found:
+    def _variant(self, dialect: type[Dialect], mutator: str, request: Request) -> Variant:
+        """The mutator's most telling variant: one that is scored, after some text and before the rest."""
+        for exchange in shipped_streams(dialect.name):
+            source = Source(_as_asked(exchange, dialect, request), self._configuration)
+            if found := list(catalogue.variants(source, mutator)):
                 return min(found, key=_dullness)
-    raise StreamcorpusError(f"{mutator} has no site in the sandbox's {dialect} streams")
+        raise StreamcorpusError(f"{mutator} has no site in the sandbox's {dialect.name} streams")
 
 
 def _dullness(variant: Variant) -> tuple[bool, ...]:
-    return (variant.expect == "undetectable", "mid-delta" not in variant.id, "-delta" not in variant.damage.site)
+    return (
+        variant.expect == "undetectable",
+        "mid-delta" not in variant.damage.site,
+        "-delta" not in variant.damage.site,
+    )
 
 
-def _as_generate(exchange: Exchange) -> Exchange:
+def _as_asked(exchange: Exchange, dialect: type[Dialect], request: Request) -> Exchange:
     response = exchange.cassette.response
-    chunks = [_CHAT_MESSAGE.sub(rb'"response":\1', response.body)]
-    return replace(exchange, cassette=replace(exchange.cassette, response=replace(response, chunks=chunks, times=None)))
+    if (body := dialect.as_asked(request, response.body)) == response.body:
+        return exchange
+    return replace(exchange, cassette=replace(exchange.cassette, response=replace(response, chunks=[body], times=None)))
+
+
+def _without_streaming(variant: Variant) -> Response:
+    """What becomes of the same answer or fault when it is one JSON reply."""
+    response, dialect = variant.response(), variant.source.dialect
+    answer = dialect()
+    answer.read(dialect.framing().feed(response.body))
+    if variant.expect in ("accept", "either"):
+        answer = variant.source.answer
+    if response.status != 200:
+        return response
+    if answer.error:
+        return error_response(dialect, 500, FAULT)
+    is_whole = answer.finished and answer.terminal
+    if (reply := (answer if is_whole else variant.source.answer).whole_reply()) is None:
+        return response
+    body = jsontext.dumps(reply)
+    return Response(200, {"content-type": "application/json"}, [body if is_whole else body[: len(body) // 2]], "clean")

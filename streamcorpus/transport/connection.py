@@ -23,6 +23,8 @@ class Connection(asyncio.Protocol):
         self._handler, self._connections = handler, connections
         self._parser = httptools.HttpRequestParser(self)
         self._keep_alive = True
+        self._head_only = False
+        self.takes_chunks = True  # false for HTTP/1.0
         self._playing: asyncio.Task[None] | None = None  # the loop itself holds a task only weakly
         self.gone = False
         self.on_gone: Callable[[], None] | None = None
@@ -62,10 +64,23 @@ class Connection(asyncio.Protocol):
             self._parser.feed_data(data)
         except httptools.HttpParserCallbackError:
             raise
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
-            self._refuse(400, "this is not a plain HTTP/1.1 request; use an http:// base URL and no upgrade")
+        except httptools.HttpParserUpgrade as upgrade:
+            self._decline_upgrade(data[upgrade.args[0] :])
+        except httptools.HttpParserError:
+            self._refuse(400, "this is not an HTTP/1 request; use an http:// base URL")
         if self._size > self._limit >= 0:
             self._refuse_size()
+
+    def _decline_upgrade(self, rest: bytes) -> None:
+        """The parser stops at a head that offers another protocol, so it reads that head again without the offer."""
+        if self._limit < 0 or "upgrade" not in self._headers:  # CONNECT, which has been answered
+            self._limit = -1
+            return
+        line = b"%s %s HTTP/1.1" % (self._parser.get_method(), self._url)
+        fields = [f"{name}: {value}".encode("latin-1") for name, value in wire.end_to_end(self._headers.items())]
+        self._parser = httptools.HttpRequestParser(self)
+        self._reset()
+        self.data_received(b"\r\n".join([line, *fields, b"", rest]))
 
     # From httptools
 
@@ -87,11 +102,13 @@ class Connection(asyncio.Protocol):
         self._body.append(body)
 
     def on_message_complete(self) -> None:
-        if self._limit < 0 or self._parser.should_upgrade():
+        if self._limit < 0 or (self._parser.should_upgrade() and "upgrade" in self._headers):
             return
         method, url = self._parser.get_method().decode(), self._url.decode("latin-1")
         request = Request(method, url, self._headers, b"".join(self._body))
-        self._keep_alive = self._parser.should_keep_alive() and method != "HEAD"
+        self._keep_alive = self._parser.should_keep_alive() and method != "CONNECT"
+        self._head_only, self.takes_chunks = method == "HEAD", self._parser.get_http_version() != "1.0"
+        self._keep_alive &= self.takes_chunks
         self._reset()
         self._handler(self, request)
 
@@ -112,8 +129,10 @@ class Connection(asyncio.Protocol):
 
     def send(self, response: Wire, speed: float | None = None) -> None:
         """Send a whole response: at once, or at `speed` times its recorded pace."""
-        if speed and response.times:
-            self._playing = asyncio.create_task(self._play(response, response.times, speed))
+        if self._head_only or not self.takes_chunks:
+            response = wire.encode(response.response, self.takes_chunks, self._head_only)
+        if speed and response.response.times and response.ends[1:]:
+            self._playing = asyncio.create_task(self._play(response, response.response.times, speed))
         else:
             self.write(response.data)
             self.end(response.ending, response.pulse)

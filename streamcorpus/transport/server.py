@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 class Server:
     def __init__(self, loop: asyncio.AbstractEventLoop | None = None) -> None:
+        system.allow_many_files()
         self._loop = loop or system.new_event_loop()
         self._listeners: list[asyncio.Server] = []
         self._connections: set[Connection] = set()

@@ -107,10 +107,10 @@ def outcome_of(call: Callable[[], Any], settings: ValidatorSettings) -> Outcome:
         raise
     except (Exception, SystemExit, asyncio.CancelledError) as error:
         if not isinstance(error, _BUGS) or any(kind.__name__ in settings.rejects for kind in type(error).__mro__):
-            return Outcome(False, why=f"raised {describe(error)}")
+            return Outcome(False, why=f"raised {describe(error, 4000)}")
         *_, (frame, line) = traceback.walk_tb(error.__traceback__)
         place = f"{os.path.basename(frame.f_code.co_filename)}:{line}"
-        return Outcome(False, why=f"raised {describe(error)} at {place}", crashed=True)
+        return Outcome(False, why=f"raised {describe(error, 4000)} at {place}", crashed=True)
     return interpret(result, settings)
 
 

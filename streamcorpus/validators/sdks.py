@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from streamcorpus.core.model import Json
-from streamcorpus.replay.environment import DUMMY_KEY
+from streamcorpus.redaction.markers import DUMMY_KEY
 
 _PROMPT = "Say hello."
 _MESSAGES: Any = [{"role": "user", "content": _PROMPT}]
@@ -121,7 +121,8 @@ def ollama(base_url: str) -> Json:
 
 
 def litellm(base_url: str) -> Json:
-    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # or importing it fetches a price list
+    for table in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "POLICY_TEMPLATES", "AUTOROUTER_PRESETS"):
+        os.environ[f"LITELLM_LOCAL_{table}"] = "True"  # or importing it fetches them
     from litellm import completion
 
     options = {"api_base": base_url, "api_key": DUMMY_KEY, "max_retries": 0}

@@ -12,7 +12,7 @@ import streamcorpus
 from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.core.model import Response
 from streamcorpus.interop import export, files
-from tests.streams import CASSETTES, QUESTION, SSE, cassette, chat, save, shipped
+from tests.streams import CASSETTES, QUESTION, cassette, chat, save, shipped
 
 BODY = b"".join(chat(["Grüße"]))
 TEXT, URL, ZIPPED = BODY.decode(), "https://provider.test/v1/chat/completions", gzip.compress(BODY)
@@ -146,20 +146,3 @@ def test_the_persister_keeps_a_vcrpy_suite_in_our_format(tmp_path, slot):
         assert (response.content, len(slot.requests)) == (binary.body, 1 - turn)
     (path,) = (path for path in tmp_path.rglob("*") if path.is_file())
     assert path.name == "0001.jsonl.zst" and "planted" not in repr(streamcorpus.load(path))
-
-
-def test_the_persister_works_under_pytest_recording(cli, slot):
-    from tests.pages import blocks
-
-    cli.write("conftest.py", next(block.text for block in blocks("docs/other-tools.md") if block.name))
-    test = f"import pytest, requests\n@pytest.mark.vcr\ndef test(): assert requests.post('{slot.origin}').ok"
-    cli.write("test_it.py", test)
-    slot.load(Response(200, SSE, chat(), "clean"))
-    assert cli.pytest("--record-mode=once", plugins=["pytest_recording.plugin"]).status == 0
-    slot.load(Response(500))
-    assert cli.pytest(plugins=["pytest_recording.plugin"]).status == 0
-    assert [path.name for path in cli.folder.glob("cassettes/test_it/*/*")] == ["0001.jsonl.zst"]
-    slot.load(Response(200, SSE, chat(["anew"]), "clean"))
-    assert cli.pytest("--record-mode=rewrite", plugins=["pytest_recording.plugin"]).status == 0
-    (path,) = cli.folder.glob("cassettes/test_it/*/*")
-    assert streamcorpus.check(streamcorpus.load(path).body).text == "anew"

@@ -57,10 +57,8 @@ def test_record_once_then_replay_and_never_record_in_ci(cli, slot):
 
 @pytest.mark.parametrize("neighbour", ["pytest_recording.plugin", "cassetter.pytest_plugin"])
 def test_it_lives_beside_other_plugins_and_loads_nothing_unused(cli, neighbour):
-    ours = "sorted(name for name in sys.modules if name.startswith('streamcorpus.'))"
-    cli.write(
-        "test_it.py", f"import sys\ndef test(): assert {ours} == ['streamcorpus.pytest_plugin', 'streamcorpus.version']"
-    )
+    ours = "{name.split('.')[1] for name in sys.modules if name.startswith('streamcorpus.')}"
+    cli.write("test_it.py", f"import sys\ndef test(): assert {ours} == {{'pytest_plugin', 'version'}}")
     assert cli.pytest(plugins=[neighbour]).status == 0
 
 

@@ -338,3 +338,39 @@ def test_a_providers_url_is_not_sent_other_providers_keys():
         ("anthropic",),
         ("groq", "openai"),
     ]
+
+
+def test_500_streams_at_once_under_the_usual_limit_of_open_files(cli, server):
+    held = []
+    origin = server.listen(lambda connection, _: held.append(connection))
+
+    def usual_limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+    async def answer():
+        for connection in held:
+            connection.send(wire.encode(Response(200, SSE, WHOLE, "clean")))
+
+    child, proxy = record(cli, origin, preexec_fn=usual_limit)
+    clients = [Raw(proxy, number) for number in range(500)]
+    eventually(lambda: len(held) == 500)
+    server.run(answer())
+    assert {client.read().status for client in clients} == {200}
+    assert stop(child).status == 0 and len(recorded(cli)) == 500
+
+
+def test_a_connection_that_fails_leaves_no_descriptor_and_no_file(tmp_path, closed_port):
+    origin = f"http://127.0.0.1:{closed_port}"
+    with Recorder(tmp_path) as recorder:
+        plain, bedrock = recorder.attach(httpx2.Client()), recorder.attach(bedrock_client(origin))
+        for fail in (lambda: plain.post(origin), lambda: bedrock.converse_stream(modelId="a", messages=[])):
+            with pytest.raises(Exception, match=r"(?i)connect"):
+                fail()
+            assert not list(tmp_path.glob("*.part"))
+
+
+def test_the_recorder_says_when_a_mask_changes_the_answer(cli, slot):
+    slot.load(Response(200, SSE, chat(["ticket", "-12"]), "clean"))
+    child, proxy = record(cli, slot.origin, r"--redact=ticket-\d+")
+    Raw(proxy).read()
+    assert "a mask changed its answer" in stop(child).err

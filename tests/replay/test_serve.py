@@ -12,11 +12,13 @@ from streamcorpus import check
 from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.core.model import Response
 from streamcorpus.dialects.registry import BUILT_IN
+from streamcorpus.interop.files import Search
 from streamcorpus.mutate import catalogue
 from streamcorpus.replay.provider import Provider
 from streamcorpus.transport import wire
 from tests.commands import Raw, stop
 from tests.streams import QUESTION, SSE, cassette, chat, save, shipped, shipped_path
+from tests.vendors import bedrock_client
 
 MESSAGES = QUESTION["messages"]
 POST = """import os, sys, urllib.request
@@ -167,7 +169,7 @@ def read_ollama_generate(origin, model):
 
 @pytest.mark.parametrize("read", [read_openai, read_anthropic, read_gemini, read_ollama, read_ollama_generate])
 def test_sdks_get_what_the_sandbox_names_promise(server, read):
-    origin = server.listen(Provider([], DEFAULT))
+    origin = Provider(Search([], DEFAULT)).listen(server)[0][0]
     (whole, reason), (part, no_reason) = read(origin, "sandbox-ok"), read(origin, "sandbox-stream-truncate")
     assert reason and not no_reason and whole.startswith(part) and 0 < len(part) < len(whole)
     assert read(origin, "sandbox-length-stop")[1] in ("length", "max_tokens", "MAX_TOKENS")
@@ -181,7 +183,7 @@ def test_sdks_get_what_the_sandbox_names_promise(server, read):
 
 
 def test_the_sandbox_speaks_every_dialect_and_every_mutator(server):
-    origin, answered = server.listen(Provider([], DEFAULT)), set()
+    origin, answered = Provider(Search([], DEFAULT)).listen(server)[0][0], set()
     for dialect in (each for each in BUILT_IN if each.mutable):
 
         def ask(model, dialect=dialect):
@@ -197,3 +199,32 @@ def test_the_sandbox_speaks_every_dialect_and_every_mutator(server):
         wanted = set(catalogue.mutators(DEFAULT)) - answered - {"stall", "stall-with-heartbeat", "hold-open"}
         answered |= {name for name in wanted if ask(f"sandbox-{name}").status != 404}
     assert len(answered) == len(catalogue.mutators(DEFAULT)) - 3
+
+
+def test_the_sandbox_answers_requests_that_do_not_stream(server):
+    origin = Provider(Search([], DEFAULT)).listen(server)[0][0]
+    chat_api = openai.OpenAI(base_url=f"{origin}/v1", api_key="k", max_retries=0).chat.completions
+    with Gemini(api_key="k", http_options={"base_url": origin}) as gemini:
+        converse = bedrock_client(origin).converse(modelId="sandbox-ok", messages=[])
+        texts = [
+            chat_api.create(model="sandbox-ok", messages=MESSAGES).choices[0].message.content,
+            gemini.models.generate_content(model="sandbox-ok", contents="Hi").text,
+            ollama.Client(origin).chat("sandbox-ok", MESSAGES).message.content,
+            ollama.Client(origin).generate("sandbox-ok", "Hi").response,
+            converse["output"]["message"]["content"][0]["text"],
+        ]
+    assert all(len(each) > 20 for each in texts)
+    assert chat_api.create(model="sandbox-length-stop", messages=MESSAGES).choices[0].finish_reason == "length"
+    with pytest.raises(openai.InternalServerError):
+        chat_api.create(model="sandbox-stream-error", messages=MESSAGES)
+    with pytest.raises(ValueError):
+        chat_api.create(model="sandbox-stream-truncate", messages=MESSAGES)
+
+
+def test_the_sandbox_knows_vertex_and_an_anthropic_base_url_with_no_version(server):
+    origin = Provider(Search([], DEFAULT)).listen(server)[0][0]
+    vertex = anthropic.AnthropicVertex(region="r", project_id="p", access_token="t", base_url=origin)
+    with vertex.messages.stream(model="sandbox-ok", max_tokens=9, messages=MESSAGES) as stream:
+        whole = stream.get_final_text()
+    assert vertex.messages.create(model="sandbox-ok", max_tokens=9, messages=MESSAGES).content[0].text == whole
+    assert text(origin, {"model": "sandbox-ok", "stream": True}, "/messages") == whole

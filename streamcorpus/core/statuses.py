@@ -1,0 +1,5 @@
+"""HTTP statuses."""
+
+from http import HTTPStatus
+
+PHRASES = {status.value: status.phrase for status in HTTPStatus}

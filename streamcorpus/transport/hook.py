@@ -1,0 +1,177 @@
+"""The one hook into httpx and httpx2, sync and async.
+
+A tap is shown each request just before it is sent, a redirect's and an SDK's retry too, and may
+give a listener for its response. The hook sits above the transport, so it also works where a client
+has a transport of its own, or vcrpy has replaced it.
+"""
+
+import sys
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from functools import cache, wraps
+from types import ModuleType
+from typing import Any, ClassVar
+
+LIBRARIES = ("httpx", "httpx2")
+_OWN_TAPS = "_streamcorpus_taps"
+
+
+class Listener:
+    """Follows one exchange. Chunks are as they came over the wire, with any content coding still on them."""
+
+    def begin(self, response: Any) -> bool:
+        """The head has come. False leaves the body alone."""
+        return False
+
+    def pass_on(self, chunk: bytes) -> Iterable[bytes]:
+        return (chunk,)
+
+    def end(self, error: BaseException | None) -> None:
+        """The body has ended, or the exchange has failed, perhaps before it began."""
+
+    def close(self) -> None:
+        """The client is done with the response, whether or not it has ended."""
+
+
+class Tap:
+    distance: ClassVar[int] = 0  # from the network; the nearest sees a request last and a response first
+    reads_request: ClassVar[bool] = False
+
+    def __call__(self, client: Any, request: Any) -> Listener | None:
+        raise NotImplementedError
+
+
+_everywhere: list[Tap] = []
+
+
+def library_of(client: object) -> ModuleType | None:
+    for name in LIBRARIES:
+        if (library := sys.modules.get(name)) and isinstance(client, library.Client | library.AsyncClient):
+            return library
+    return None
+
+
+def attach(client: Any, tap: Tap) -> None:
+    _install(library_of(client))
+    vars(client).setdefault(_OWN_TAPS, []).append(tap)
+
+
+def taps_of(client: Any) -> list[Tap]:
+    own: list[Tap] = vars(client).get(_OWN_TAPS, [])
+    return own
+
+
+def attach_everywhere(tap: Tap) -> Callable[[], None]:
+    """Tap every client in the process, also those of a library that is imported later. Returns what undoes it."""
+    _install_on_import()
+    _everywhere.append(tap)
+
+    def detach() -> None:
+        if tap in _everywhere:
+            _everywhere.remove(tap)
+
+    return detach
+
+
+@cache
+def _install_on_import() -> None:
+    from wrapt import register_post_import_hook
+
+    for name in LIBRARIES:
+        register_post_import_hook(_install, name)
+
+
+@cache
+def _install(library: Any) -> None:
+    send, send_async = library.Client._send_single_request, library.AsyncClient._send_single_request
+    # Each of the two libraries insists on its own base classes.
+    stream = type("TappedStream", (TappedStream, library.SyncByteStream, library.AsyncByteStream), {})
+
+    @wraps(send)
+    def tapped(client: Any, request: Any) -> Any:
+        taps = _taps(client)
+        if any(tap.reads_request for tap in taps):
+            request.read()
+        with _Exchange(taps, client, request) as exchange:
+            return exchange.begin(send(client, request), stream)
+
+    @wraps(send_async)
+    async def tapped_async(client: Any, request: Any) -> Any:
+        taps = _taps(client)
+        if any(tap.reads_request for tap in taps):
+            await request.aread()
+        with _Exchange(taps, client, request) as exchange:
+            return exchange.begin(await send_async(client, request), stream)
+
+    library.Client._send_single_request, library.AsyncClient._send_single_request = tapped, tapped_async
+
+
+def _taps(client: Any) -> list[Tap]:
+    return sorted((*taps_of(client), *_everywhere), key=lambda tap: -tap.distance)
+
+
+class _Exchange:
+    def __init__(self, taps: list[Tap], client: Any, request: Any) -> None:
+        self._listeners = [listener for tap in taps if (listener := tap(client, request))][::-1]
+
+    def __enter__(self) -> "_Exchange":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        for listener in self._listeners if error else ():
+            listener.end(error)
+
+    def begin(self, response: Any, stream: type["TappedStream"]) -> Any:
+        listeners, self._listeners = self._listeners, []
+        for listener in listeners:
+            if listener.begin(response):
+                response.stream = stream(response.stream, listener)
+        return response
+
+
+def pumped(chunks: Iterable[bytes], listener: Listener) -> Iterator[bytes]:
+    source = iter(chunks)
+    while True:
+        try:
+            chunk = next(source)
+        except StopIteration:
+            break
+        except Exception as error:
+            listener.end(error)
+            raise
+        yield from listener.pass_on(chunk)
+    listener.end(None)
+
+
+class TappedStream:
+    """Stands in for httpx's byte stream, and for the urllib3 response that botocore reads events from."""
+
+    def __init__(self, inner: Any, listener: Listener) -> None:
+        self._inner, self._listener = inner, listener
+
+    def __iter__(self) -> Iterator[bytes]:
+        return pumped(self._inner, self._listener)
+
+    def stream(self) -> Iterator[bytes]:
+        return pumped(self._inner.stream(), self._listener)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        source = aiter(self._inner)
+        while True:
+            try:
+                chunk = await anext(source)
+            except StopAsyncIteration:
+                break
+            except Exception as error:
+                self._listener.end(error)
+                raise
+            for piece in self._listener.pass_on(chunk):
+                yield piece
+        self._listener.end(None)
+
+    def close(self) -> None:
+        self._listener.close()
+        self._inner.close()
+
+    async def aclose(self) -> None:
+        self._listener.close()
+        await self._inner.aclose()
