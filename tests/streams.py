@@ -9,7 +9,7 @@ from streamcorpus.cassette import file
 from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Cassette, Exchange, Meta, Request, Response
-from streamcorpus.mutate.source import Source
+from streamcorpus.mutate.stream import Stream
 
 ROOT = Path(__file__).parents[1]
 CASSETTES = ROOT / "cassettes"
@@ -56,10 +56,10 @@ def shipped(name):
 
 def stretched(name, times):
     """The frames of a shipped text stream whose deltas come this many times over."""
-    source = Source(shipped(name), DEFAULT)
+    source = Stream(shipped(name), DEFAULT).source.outline
     deltas = [frame for frame in source.frames if frame.role == "delta"]
     first, last = deltas[0].index, deltas[-1].index + 1
-    once, whole = jsontext.dumps(source.text), jsontext.dumps(source.text * times)
+    once, whole = jsontext.dumps(source.answer.text), jsontext.dumps(source.answer.text * times)
     after = [raw.replace(once, whole) for raw in source.raws[last:]]
     return source.assemble([*source.raws[:first], *source.raws[first:last] * times, *after], renumber_from=first)
 

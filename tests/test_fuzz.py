@@ -17,7 +17,7 @@ from streamcorpus.framing import FRAMINGS
 from streamcorpus.interop import export, files
 from streamcorpus.matrix import baseline
 from streamcorpus.mutate import catalogue
-from streamcorpus.mutate.source import Source
+from streamcorpus.mutate.stream import Stream
 from streamcorpus.redaction.redactor import redacted
 from streamcorpus.transport import wire
 from tests.interop.test_interop import FORMATS
@@ -54,7 +54,7 @@ syntax = st.sampled_from(
     ]
 )
 noise = st.lists(syntax | st.binary(max_size=4), max_size=30).map(b"".join)
-SOURCES = [Source(shipped(name), DEFAULT) for name in SHIPPED if "long" not in name]
+SOURCES = [Stream(shipped(name), DEFAULT).source.outline for name in SHIPPED if "long" not in name]
 
 
 def places(value):
@@ -134,7 +134,7 @@ def test_the_cassette_reader_on_lines_of_the_wrong_shape(data):
     variant = catalogue.find(
         [redacted(Exchange("", 0, "a", cassette(chat(["a"]))), DEFAULT)], DEFAULT, "a:rechunk:one-piece:rst"
     )
-    original = data.draw(st.sampled_from([variant.cassette(), variant.source.cassette]))
+    original = data.draw(st.sampled_from([variant.cassette(), variant.stream.cassette]))
     records = disturb([json.loads(line) for line in lines.encode(original, checksum=False).splitlines()], data)
     with suppress(StreamcorpusError):
         assert use(file.parse("\n".join(map(json.dumps, records)).encode())).cassette.body == original.body

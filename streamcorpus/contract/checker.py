@@ -69,7 +69,7 @@ class Checker:
         answer, rules = self._reader.answer, self._rules
         first, text = answer.first, answer.text
         dialect = None if isinstance(answer, Unknown) else answer.name
-        profile = rules.get("profile") or self._dialects.profile_for(rules.get("url", ""), answer.model, dialect)
+        profile = rules.get("profile") or self._dialects.profile_for(rules.get("url", ""), answer.model, type(answer))
         case = Case(
             answer,
             text,

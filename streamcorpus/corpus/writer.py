@@ -26,7 +26,7 @@ def entry(variant: Variant) -> Json:
     expected = variant.expectation
     return {
         "id": variant.id,
-        "source": variant.source.origin,
+        "source": variant.stream.origin,
         "dialect": variant.dialect,
         "mutator": variant.mutator,
         "ending": variant.ending,
@@ -34,7 +34,7 @@ def entry(variant: Variant) -> Json:
         "reason": expected.reason,
         "needs": expected.needs,
         "capped": expected.capped,
-        "profile": variant.source.profile,
+        "profile": variant.stream.profile,
         "chars": len(expected.text),
         "sha256": sha256(expected.text.encode(errors="surrogatepass")).hexdigest(),
     }
@@ -42,10 +42,10 @@ def entry(variant: Variant) -> Json:
 
 def _write_one(variant: Variant, folder: Path, form: str, force: bool) -> Json:
     """Returns its whole line of the manifest."""
-    cassette, dialects = variant.cassette(), variant.source.configuration.dialects
+    cassette, dialects = variant.cassette(), variant.stream.configuration.dialects
     suffix = {"cassette": file.SUFFIX, "vcrpy": ".yaml"}.get(form) or export.raw_suffix(cassette, dialects)
-    site = variant.id.removeprefix(f"{variant.source.origin}:{variant.mutator}:").replace(":", ".")
-    path = export.output_path(folder, f"{variant.source.origin}/{variant.mutator}/{site}", suffix)
+    site = variant.id.removeprefix(f"{variant.stream.origin}:{variant.mutator}:").replace(":", ".")
+    path = export.output_path(folder, f"{variant.stream.origin}/{variant.mutator}/{site}", suffix)
     file.write(path, _WRITERS[form](cassette, dialects), force)
     sent = {"status": cassette.status, "headers": cassette.response.headers}
     return {**entry(variant), "file": path.relative_to(folder).as_posix(), **sent}

@@ -3,7 +3,7 @@
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json, Request
 from streamcorpus.dialects.answer import Call, string
-from streamcorpus.dialects.base import Dialect, finishes, typed
+from streamcorpus.dialects.base import HEARTBEAT, Dialect, finishes, typed
 from streamcorpus.framing.base import Event
 
 _EVENTS = (
@@ -38,6 +38,10 @@ class Anthropic(Dialect):
     )
     announces_start = True
     content_keys = ("text", "thinking", "partial_json", "signature")
+    finish_key = "stop_reason"
+    json_formats = ("output_config.format.type", "output_format.type")
+    model_in_path = r"/models/([^/?]+?):\w+Predict"  # on Vertex
+    habits = frozenset({"null-finish"})
 
     def __init__(self) -> None:
         super().__init__()
@@ -108,6 +112,10 @@ class Anthropic(Dialect):
 
     def error_event(self) -> Event:
         return self.event(self.http_error(529, "Overloaded")[1])
+
+    def heartbeats(self) -> dict[str, tuple[Event, str | None]]:
+        asked = "Anthropic asks clients to skip event types that they do not know"
+        return {"ping": (typed({"type": "ping"}), HEARTBEAT), "new-type": (typed({"type": "new"}), asked)}
 
     def whole_reply(self) -> Json:
         content: list[Json] = [{"type": "text", "text": self.text}] if self.text else []

@@ -7,16 +7,26 @@ conclusions from them. Reading never raises, whatever the bytes.
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
+from urllib.parse import unquote
 
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json, Request
 from streamcorpus.dialects.answer import Choice, Choices, joined
+from streamcorpus.dialects.tables import ProfileSettings
 from streamcorpus.framing import Framing, Sse
 from streamcorpus.framing.base import BARE, DAMAGED, DONE, END, Event
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 FAULT = "The server had an error while generating the answer."
+HEARTBEAT = "a heartbeat changes nothing"
+
+# Forms that streams of a dialect take in the wild, and that mutators may therefore give them:
+#   chat-chunks     the quirks of servers that copy OpenAI's chunks; it can write `chunk` and `empty_choice`.
+#   no-delta        a choice may come with no `delta`.
+#   null-finish     the finish reason may be null to the end.
+#   movable-finish  any chunk may carry the finish reason; it can also write `set_finish`.
+Habit = Literal["chat-chunks", "no-delta", "null-finish", "movable-finish"]
 
 
 def finishes(**spellings: str) -> dict[str, str]:
@@ -38,6 +48,14 @@ class Dialect:
     mutable: ClassVar[bool] = True
     content_keys: ClassVar[tuple[str, ...]] = ()  # JSON members whose strings are deltas
     snapshot_keys: ClassVar[tuple[str, ...]] = ()  # members that repeat what deltas said
+    finish_key: ClassVar[str | None] = None  # the member whose string is the finish reason
+    sequence_key: ClassVar[str | None] = None  # the member that numbers the events, where `numbered` is true
+    json_formats: ClassVar[tuple[str, ...]] = ()  # paths in a request at which a value with "json" asks for JSON
+    model_in_path: ClassVar[str | None] = None  # a regular expression with the model's name as its group
+    profiles: ClassVar[tuple[ProfileSettings, ...]] = ()  # providers of this API that leave out a signal
+    habits: ClassVar[frozenset[Habit]] = frozenset()
+    # Legal variants that the vendor's own SDK refuses, as patterns for MUTATOR:SITE.
+    sdk_refuses: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self) -> None:
         self.choices = Choices()
@@ -64,6 +82,18 @@ class Dialect:
         if cls.plain_route and re.search(cls.plain_route, request.url):
             return False
         return bool(cls.plain_route) or jsontext.as_object(request.body).get("stream") is True
+
+    @classmethod
+    def model_of(cls, request: Request) -> str | None:
+        if cls.model_in_path and (in_path := re.search(cls.model_in_path, request.url)):
+            return unquote(in_path[1])
+        model = jsontext.as_object(request.body).get("model")
+        return model if isinstance(model, str) else None
+
+    @classmethod
+    def asks_for_json(cls, request: Request) -> bool:
+        body = jsontext.as_object(request.body)
+        return any("json" in str(kind) for path in cls.json_formats for kind in jsontext.pluck(body, path))
 
     @classmethod
     def as_asked(cls, request: Request, body: bytes) -> bytes:
@@ -182,6 +212,27 @@ class Dialect:
 
     def error_event(self) -> Event | None:
         return None
+
+    def failure(self) -> Event | None:
+        """A terminal event that reports an error, if that is not how `error_event` does it."""
+        return None
+
+    def heartbeats(self) -> dict[str, tuple[Event, str | None]]:
+        """Events that say nothing, by name. Each comes with why a client must skip it, or None if it need not."""
+        return {}
+
+    def hollow_terminals(self, payload: Json) -> dict[str, Json]:
+        """The terminal event's payload, in each form that does not repeat the answer."""
+        return {}
+
+    def chunk(self, choices: list[Json], **members: Any) -> Event:
+        raise NotImplementedError
+
+    def empty_choice(self, index: int, finish: str | None) -> Json:
+        raise NotImplementedError
+
+    def set_finish(self, reason: str | None, payload: Json) -> None:
+        raise NotImplementedError
 
     def whole_reply(self) -> Json | None:
         """The same answer as a reply that does not stream."""

@@ -23,6 +23,7 @@ _INVOKE = r"/model/[^/]+/invoke(\?|$)"
 
 class _Bedrock(Dialect):
     framing = EventStream
+    model_in_path = r"/model/([^/?]+)/(?:converse|invoke)"
 
     def error_event(self) -> Event:
         return "internalServerException", jsontext.dumps({"message": FAULT})

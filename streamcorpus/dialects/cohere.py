@@ -17,6 +17,7 @@ class CohereV2(Dialect):
     )
     announces_start = True
     content_keys = ("text", "thinking", "tool_plan", "arguments")
+    json_formats = ("response_format.type",)
 
     _id = None
 

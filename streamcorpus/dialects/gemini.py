@@ -1,6 +1,6 @@
 """Gemini, over SSE or as one JSON array. Over SSE, only the finish reasons mark the end."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json
@@ -36,6 +36,15 @@ class GeminiSse(Dialect):
     )
     has_sentinel = False
     content_keys = ("text",)
+    finish_key = "finishReason"
+    json_formats = ("generationConfig.responseMimeType",)
+    model_in_path = r"/models/([^/?]+?):\w+Content"
+    habits = frozenset({"movable-finish"})
+    # google-genai takes any line that does not start with `data: ` for part of an error.
+    sdk_refuses: ClassVar[tuple[str, ...]] = tuple(
+        "html-body:* no-space-after-colon:* insert-comment:* id-then-comment:* leading-bom:* extra-fields:*"
+        " dataless-block:*:retry dataless-block:*:id dataless-block:*:event trailing-event:comment".split()
+    )
 
     _blocked = False
 
@@ -69,8 +78,13 @@ class GeminiSse(Dialect):
         known = {"usageMetadata": self.usage, "modelVersion": self.model}
         return {"candidates": candidates, **{key: value for key, value in known.items() if value}}
 
-    def chunk(self, candidates: list[Json]) -> Event:
-        return "", jsontext.dumps(self._event(candidates))
+    def chunk(self, choices: list[Json], **members: Any) -> Event:
+        return "", jsontext.dumps(self._event(choices) | members)
+
+    def set_finish(self, reason: str | None, payload: Json) -> None:
+        for candidate in payload.get("candidates") or ():
+            candidate.pop("finishReason", None)
+            candidate.update({"finishReason": reason} if reason else {})
 
     def empty_choice(self, index: int, finish: str | None) -> Json:
         return _candidate(index, [{"text": ""}], finish)
@@ -105,6 +119,7 @@ class GeminiArray(GeminiSse):
     path = "/v1beta/models/model:streamGenerateContent"
     route = r":streamGenerateContent(?!.*alt=sse)"
     has_sentinel = True
+    sdk_refuses = ()
 
     def closing(self, capped: bool) -> list[Event]:
         return [*super().closing(capped), (END, b"]")]

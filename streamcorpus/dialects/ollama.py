@@ -19,6 +19,8 @@ class Ollama(Dialect):
     route = r"/api/(chat|generate)/?(\?|$)"
     finish_classes = finishes(stop="stop", length="length")
     content_keys = ("content", "response", "thinking")
+    finish_key = "done_reason"
+    sdk_refuses = ("unicode-line-separators:*",)
 
     def __init__(self) -> None:
         super().__init__()
@@ -27,6 +29,10 @@ class Ollama(Dialect):
     @classmethod
     def streams(cls, request: Request) -> bool:
         return jsontext.as_object(request.body).get("stream") is not False
+
+    @classmethod
+    def asks_for_json(cls, request: Request) -> bool:
+        return bool(jsontext.as_object(request.body).get("format"))
 
     @classmethod
     def as_asked(cls, request: Request, body: bytes) -> bytes:

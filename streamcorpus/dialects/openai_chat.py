@@ -1,7 +1,7 @@
 """OpenAI chat completions, the servers that copy them, and legacy completions."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Struct
@@ -10,6 +10,7 @@ from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, Choice, joined, string
 from streamcorpus.dialects.base import FAULT, MALFORMED, Dialect, finishes
+from streamcorpus.dialects.tables import ProfileSettings
 from streamcorpus.framing.base import DONE, Event
 
 
@@ -38,6 +39,8 @@ class _Chunk(Struct, gc=False):
     x_groq: Any = None
 
 
+# The openai SDK parses the data of a block that has none.
+SDK_REFUSES = ("id-then-comment:*", "dataless-block:*:retry", "dataless-block:*:id", "dataless-block:*:event")
 _decode = msgspec.json.Decoder(_Chunk).decode
 
 
@@ -54,6 +57,18 @@ class OpenAIChat(Dialect):
         error="error",
     )
     content_keys = ("content", "text", "arguments", "refusal", "reasoning", "reasoning_content")
+    finish_key = "finish_reason"
+    json_formats = ("response_format.type",)
+    habits = frozenset({"chat-chunks", "no-delta", "null-finish", "movable-finish"})
+    sdk_refuses = SDK_REFUSES
+    profiles: ClassVar[tuple[ProfileSettings, ...]] = (
+        ProfileSettings(profile="no-sentinel", host="api.perplexity.ai"),
+        ProfileSettings(profile="no-sentinel", host="api.writer.com"),
+        ProfileSettings(profile="no-sentinel", host="api.cerebras.ai"),
+        ProfileSettings(profile="no-sentinel", host="router.huggingface.co", path="/cerebras/*"),
+        ProfileSettings(profile="no-finish-reason", host="*.snowflakecomputing.com"),
+        ProfileSettings(profile="no-finish-reason", host="api.openai.com", model="gpt-*audio*"),
+    )
 
     def __init__(self) -> None:
         super().__init__()
@@ -160,6 +175,10 @@ class OpenAIChat(Dialect):
     def empty_choice(self, index: int, finish: str | None) -> Json:
         return {"index": index, "delta": {}, "finish_reason": finish}
 
+    def set_finish(self, reason: str | None, payload: Json) -> None:
+        for choice in payload.get("choices") or ():
+            choice["finish_reason"] = reason
+
     def closing(self, capped: bool) -> list[Event]:
         events = []
         for index, choice in (self.choices or {0: Choice()}).items():
@@ -193,6 +212,8 @@ class OpenAICompletions(OpenAIChat):
     name = "openai-completions"
     path = "/v1/completions"
     route = r"(?<!/chat)/completions/?(\?|$)"
+    habits = OpenAIChat.habits - {"no-delta"}
+    profiles = ()
 
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:

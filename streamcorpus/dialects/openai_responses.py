@@ -6,7 +6,8 @@ from typing import Any
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, joined, string
-from streamcorpus.dialects.base import FAULT, Dialect, finishes, typed
+from streamcorpus.dialects.base import FAULT, HEARTBEAT, Dialect, finishes, typed
+from streamcorpus.dialects.openai_chat import SDK_REFUSES
 from streamcorpus.framing.base import Event
 
 _TERMINALS = ("response.completed", "response.incomplete", "response.failed", "response.cancelled")
@@ -42,6 +43,9 @@ class OpenAIResponses(Dialect):
     announces_start = True
     content_keys = ("delta",)
     snapshot_keys = ("text", "arguments")
+    sequence_key = "sequence_number"
+    json_formats = ("text.format.type",)
+    sdk_refuses = SDK_REFUSES
 
     def __init__(self) -> None:
         super().__init__()
@@ -179,6 +183,15 @@ class OpenAIResponses(Dialect):
 
     def error_event(self) -> Event:
         return self.event("error", code="server_error", message=FAULT, param=None)
+
+    def heartbeats(self) -> dict[str, tuple[Event, str | None]]:
+        return {"keepalive": (self.event("keepalive"), HEARTBEAT), "new-type": (self.event("response.new"), None)}
+
+    def hollow_terminals(self, payload: Json) -> dict[str, Json]:
+        forms: Json = {"null": None, "empty": []}
+        return {
+            form: payload | {"response": payload["response"] | {"output": output}} for form, output in forms.items()
+        }
 
     def whole_reply(self) -> Json:
         return self.response

@@ -2,13 +2,16 @@
 
 import re
 import sys
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import cached_property
+from itertools import count
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from streamcorpus.core import jsontext, limits
 from streamcorpus.core.errors import StreamcorpusError
+from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import joined
 from streamcorpus.dialects.base import Dialect
 from streamcorpus.framing.base import Event
@@ -71,6 +74,7 @@ class Outline:
         self.answer = dialect()
         self.frames: list[Frame] = []
         self.tail = b""  # bytes after the last event
+        self._state: tuple[int, Dialect] = 0, dialect()
         first_break = re.search(rb"\r\n|\n|\r", body)
         self.newline = first_break[0] if first_break else b"\n"
         self._counts: dict[Strand, int] = {}
@@ -96,8 +100,8 @@ class Outline:
                 if parts:
                     key = index, kind, call
                     strand = self._shared.get(key) or self._shared.setdefault(key, Strand(*key))
-                    if len(parts) > (count := self._counts.get(strand, 0)):
-                        pieces[strand], self._counts[strand] = "".join(parts[count:]), len(parts)
+                    if len(parts) > (seen := self._counts.get(strand, 0)):
+                        pieces[strand], self._counts[strand] = "".join(parts[seen:]), len(parts)
         now_named, now_finishes = self._progress()
         role: Role
         if was_over and not pieces:
@@ -146,6 +150,41 @@ class Outline:
     def rewrite(self, frame: Frame, data: bytes) -> bytes:
         """A frame's bytes with another payload."""
         return frame.raw if data == frame.data else self.framing.rewrite(frame.raw, frame.event, data, self.newline)
+
+    @cached_property
+    def raws(self) -> list[bytes]:
+        return [frame.raw for frame in self.frames]
+
+    def state(self, kept: int) -> Dialect:
+        """What the dialect has read after some frames. It is good until the next call."""
+        read, state = self._state if self._state[0] <= kept else (0, self.dialect())
+        state.read(frame.event for frame in self.frames[read:kept])
+        self._state = kept, state
+        return state
+
+    def edited(self, frame: Frame, change: Callable[[Json], object]) -> bytes:
+        """A frame whose JSON has been changed in place."""
+        payload = jsontext.as_object(frame.data)
+        change(payload)
+        return frame.raw if payload == jsontext.as_object(frame.data) else self.rewrite(frame, jsontext.dumps(payload))
+
+    def with_payloads(self, payloads: Mapping[int, bytes]) -> list[bytes]:
+        raws = list(self.raws)
+        for index, data in payloads.items():
+            raws[index] = self.rewrite(self.frames[index], data)
+        return self.assemble(raws)
+
+    def assemble(self, raws: list[bytes], renumber_from: int | None = None, tail: bool = True) -> list[bytes]:
+        """Frames as the chunks of a stream, separated and numbered as the dialect wants."""
+        if renumber_from is not None and self.answer.numbered:
+            sequence = re.compile(rf'("{self.dialect.sequence_key}"\s*:\s*)(\d+)'.encode())
+            before = (found for raw in reversed(raws[:renumber_from]) if (found := sequence.search(raw)))
+            numbers = count(next((int(found[2]) + 1 for found in before), 0))
+            raws[renumber_from:] = [
+                sequence.sub(lambda match: b"%s%d" % (match[1], next(numbers)), raw, count=1)
+                for raw in raws[renumber_from:]
+            ]
+        return self.framing.join(raws) + ([self.tail] if tail and self.tail else [])
 
     def respell(self, strand: Strand, pieces: Mapping[int, str]) -> dict[int, bytes]:
         """New payloads, by frame, for new pieces of one strand. Snapshots of the strand follow suit."""

@@ -1,8 +1,10 @@
 """Read a body of any dialect, recognising it on the way: from the bytes, else from the request path."""
 
+from msgspec.structs import replace
+
 from streamcorpus import framing
 from streamcorpus.core import jsontext
-from streamcorpus.core.model import Json
+from streamcorpus.core.model import Json, Meta
 from streamcorpus.dialects.base import MALFORMED, Dialect
 from streamcorpus.dialects.registry import Dialects
 from streamcorpus.framing import Framing, Sse
@@ -129,3 +131,10 @@ def read_whole(body: bytes, dialects: Dialects, dialect: str | None = None) -> D
     reader.feed(body)
     reader.close()
     return reader.answer
+
+
+def described(meta: Meta, url: str, answer: Dialect, dialects: Dialects) -> Meta:
+    """A cassette's metadata, completed from what its stream says."""
+    model = meta.model or (answer.model if isinstance(answer.model, str) else None)
+    profile = meta.profile or dialects.profile_for(url, answer.model, type(answer))
+    return replace(meta, dialect=meta.dialect or answer.name, model=model, profile=profile)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from functools import cache
 
 from streamcorpus.core.errors import StreamcorpusError, describe, unknown
@@ -15,7 +16,6 @@ from streamcorpus.dialects.mcp import Mcp
 from streamcorpus.dialects.ollama import Ollama
 from streamcorpus.dialects.openai_chat import OpenAIChat, OpenAICompletions
 from streamcorpus.dialects.openai_responses import OpenAIResponses
-from streamcorpus.dialects.profiles import profile_for
 from streamcorpus.dialects.tables import ProfileSettings
 
 BUILT_IN: tuple[type[Dialect], ...] = (
@@ -32,6 +32,7 @@ BUILT_IN: tuple[type[Dialect], ...] = (
     InvokeNova,
     Mcp,
 )
+_URL = re.compile(r"(?:\w+://(?:[^/@]*@)?([^/:?]*)[^/?]*)?([^?]*)")
 
 
 class Dialects:
@@ -61,8 +62,17 @@ class Dialects:
         """The dialect of the API that a request is for, whether or not it asks for a stream."""
         return self.for_url(request.url) or next((each for each in self if each.claims(request)), None)
 
-    def profile_for(self, url: str, model: object, dialect: str | None) -> Profile | None:
-        return profile_for(self._profiles, url, model, dialect)
+    def model_of(self, request: Request) -> str | None:
+        return (self.asked_for(request) or Dialect).model_of(request)
+
+    def profile_for(self, url: str, model: object, dialect: type[Dialect]) -> Profile | None:
+        """A profile is always declared. It is never inferred, because a missing signal is the very fault under test."""
+        host, path = _URL.findall(url)[0]
+        for rule in (*self._profiles, *dialect.profiles):
+            wanted = ((host.lower(), rule.host.lower()), (path, rule.path), (str(model or ""), rule.model))
+            if all(fnmatchcase(value, pattern) for value, pattern in wanted):
+                return rule.profile
+        return None
 
 
 @cache

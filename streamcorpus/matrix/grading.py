@@ -20,7 +20,7 @@ _AROUND = 100
 
 def not_applicable(variant: Variant, claims: frozenset[str]) -> str | None:
     """Why the cell cannot be scored, whatever the validator does."""
-    profile, needs = variant.source.profile, variant.expectation.needs
+    profile, needs = variant.stream.profile, variant.expectation.needs
     if profile and profile not in claims:
         return f"it does not know that this provider has the profile {profile}"
     if variant.expectation.expect == "undetectable":
@@ -32,7 +32,7 @@ def grade(variant: Variant, outcome: Outcome) -> Grade:
     expected, text = variant.expectation, outcome.text
     if outcome.crashed:
         return "crashed"
-    reported = variant.source.dialect.finish_classes.get(outcome.finish_reason or "")
+    reported = variant.stream.dialect.finish_classes.get(outcome.finish_reason or "")
     if not outcome.ok or reported == "error":
         return "false_alarm" if expected.expect == "accept" else "pass"
     if expected.expect == "reject":
@@ -69,7 +69,7 @@ def describe(variant: Variant, outcome: Outcome) -> str:
 
 
 def cell(validator: str, variant: Variant, result: Grade, did: str) -> Cell:
-    names = (printable(variant.id), printable(variant.source.origin), variant.dialect, printable(variant.mutator))
+    names = (printable(variant.id), printable(variant.stream.origin), variant.dialect, printable(variant.mutator))
     return Cell(validator, *names, variant.ending, variant.expect, result, variant.damage.offset, did=did)
 
 

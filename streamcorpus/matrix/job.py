@@ -11,7 +11,7 @@ from streamcorpus.config.configuration import Configuration
 from streamcorpus.core.model import Cassette, Exchange, Request, Response
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
-from streamcorpus.mutate.source import Source
+from streamcorpus.mutate.stream import Stream
 from streamcorpus.mutate.variant import CONTROL, Variant
 from streamcorpus.validators.spec import Spec
 
@@ -54,7 +54,7 @@ def abridged(job: Job, before: Job | None) -> Job:
     return replace(job, segments=[*(replace(each, exchange=stub) for each in held), *job.segments[len(held) :]])
 
 
-def in_shard(source: Source, mutator: str, selection: Selection, shard: tuple[int, int]) -> Iterator[Variant]:
+def in_shard(source: Stream, mutator: str, selection: Selection, shard: tuple[int, int]) -> Iterator[Variant]:
     """Shards deal out each mutator's variants in turn, so they get work of the same kind and size."""
     first = (crc32(f"{source.name}:{mutator}".encode()) + shard[0]) % shard[1]
     return islice(catalogue.variants(source, mutator, selection.endings), first, None, shard[1])
@@ -65,7 +65,7 @@ class Expander:
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        self._source: Source | None = None
+        self._source: Stream | None = None
         self._place: tuple[str, int, Iterator[Variant]] | None = None
 
     def expand(self, segment: Segment) -> Iterator[Variant]:
@@ -74,7 +74,7 @@ class Expander:
             return iter([catalogue.find([segment.exchange], self._setup.configuration, segment.id, selection.strict)])
         if self._source is None or self._source.name != segment.exchange.name:
             self._source = self._place = None
-            self._source = selection.source(segment.exchange, self._setup.configuration)
+            self._source = selection.stream(segment.exchange, self._setup.configuration)
         if segment.mutator == CONTROL:  # every shard needs every control
             return iter([self._source.whole])
         if self._place and self._place[0] == segment.mutator and self._place[1] <= segment.start:

@@ -39,7 +39,7 @@ class Plan:
         self._shared: dict[tuple[str, int], tuple[str, int]] = {}
         wanted = defaultdict(list)
         for each in dict.fromkeys(selection.only):
-            wanted[catalogue.find(exchanges, configuration, each).source.name].append(each)
+            wanted[catalogue.find(exchanges, configuration, each).stream.name].append(each)
         names = catalogue.selected(selection, configuration)
         for exchange in exchanges:
             if not wanted or exchange.name in wanted:
@@ -48,7 +48,7 @@ class Plan:
             self._borrow_controls()
 
     def _add(self, exchange: Exchange, names: list[str], ids: tuple[str, ...] = ()) -> None:
-        source = self._selection.source(exchange, self._configuration)
+        source = self._selection.stream(exchange, self._configuration)
         whole, counts = source.whole, []
         for name in catalogue.names_for(source, names, self._selection) if names else ():
             if name != CONTROL:

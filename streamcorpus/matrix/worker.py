@@ -64,7 +64,7 @@ class Examiner:
                 else:
                     cell = self._examine(variant, first=position == 0)
                 os.write(results, encode(cell) + b"\n")
-                if variant.source.offset(len(variant.source.frames)) > limits.MIB:
+                if variant.stream.whole.damage.offset > limits.MIB:
                     gc.collect(1)  # a kept exception holds the variant's bytes, which the collector does not weigh
 
     def _examine(self, variant: Variant, first: bool) -> Cell:
@@ -111,7 +111,7 @@ class Examiner:
             outcome.why = f"{NOT_FETCHED}: {outcome.why or 'rejected it'}"
         elif variant.mutator == CONTROL and self._slot.requests:
             asked = {self._setup.configuration.dialects.for_url(request.url) for request in self._slot.requests}
-            if None not in asked and variant.source.dialect not in asked and variant.source.dialect.route:
+            if None not in asked and variant.stream.dialect not in asked and variant.stream.dialect.route:
                 outcome.ok, outcome.why = False, f"asked for another API, at {self._slot.requests[0].url}"
         return outcome
 

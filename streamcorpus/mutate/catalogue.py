@@ -15,7 +15,7 @@ from streamcorpus.core.model import UNFINISHED_RECORDINGS, WIRE_ENDINGS, Exchang
 from streamcorpus.dialects.registry import Dialects
 from streamcorpus.mutate.labels import with_ending
 from streamcorpus.mutate.mutators import FAMILIES
-from streamcorpus.mutate.source import Source
+from streamcorpus.mutate.stream import Stream
 from streamcorpus.mutate.variant import AS_RECORDED, CONTROL, CROSSED, Mutator, Variant
 
 
@@ -30,9 +30,9 @@ class Selection(Struct, frozen=True):
         for name in set(self.endings) - set(WIRE_ENDINGS):
             raise unknown("ending", name, WIRE_ENDINGS)
 
-    def source(self, exchange: Exchange, configuration: Configuration) -> Source:
+    def stream(self, exchange: Exchange, configuration: Configuration) -> Stream:
         with naming(exchange.path):
-            return Source(exchange, configuration, self.exhaustive, self.strict)
+            return Stream(exchange, configuration, self.exhaustive, self.strict)
 
 
 @cache
@@ -75,11 +75,11 @@ def selected(selection: Selection, configuration: Configuration) -> list[str]:
     return [name for name in names if name in selection.mutators or not selection.mutators]
 
 
-def names_for(source: Source, names: list[str], selection: Selection) -> list[str]:
+def names_for(stream: Stream, names: list[str], selection: Selection) -> list[str]:
     """A broken source, or a variant that was written out, has one variant: itself."""
-    if source.has_sites:
+    if stream.has_sites:
         return [name for name in names if name != AS_RECORDED]
-    own = source.whole.mutator
+    own = stream.whole.mutator
     return [own] if own in names or not selection.mutators else []
 
 
@@ -107,12 +107,12 @@ class Coverage:
         self.no_site: defaultdict[str, list[str]] = defaultdict(list)  # the sources, by mutator
         self._sources: set[str] = set()
 
-    def note(self, source: Source, name: str, found: bool) -> None:
+    def note(self, stream: Stream, name: str, found: bool) -> None:
         """`found` says that the selection took a variant. If not, there may still be sites that it left."""
-        if source.has_sites and name not in (CONTROL, AS_RECORDED):
-            self._sources.add(source.name)
-            if not found and not any(variants(source, name)):
-                self.no_site[name].append(source.name)
+        if stream.has_sites and name not in (CONTROL, AS_RECORDED):
+            self._sources.add(stream.name)
+            if not found and not any(variants(stream, name)):
+                self.no_site[name].append(stream.name)
 
     def notes(self) -> list[str]:
         nowhere = [name for name, where in self.no_site.items() if len(where) == len(self._sources)]
@@ -126,15 +126,18 @@ def some_of(names: list[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def variants(source: Source, name: str, endings: tuple[str, ...] = ()) -> Iterator[Variant]:
+def variants(stream: Stream, name: str, endings: tuple[str, ...] = ()) -> Iterator[Variant]:
     """One mutator's variants of one source. Naming endings crosses every site with them."""
-    whole = source.whole
+    whole = stream.whole
     if whole.mutator == name and (not endings or whole.ending in endings):
         yield whole
-    if not source.has_sites or name in (CONTROL, AS_RECORDED):
+    if not stream.has_sites or name in (CONTROL, AS_RECORDED):
         return
+    mutator = mutators(stream.configuration)[name]
     try:
-        for number, damage in enumerate(mutators(source.configuration)[name].damage(source)):
+        if not mutator.only_if(stream.source):
+            return
+        for number, damage in enumerate(mutator.damage(stream.source)):
             if isinstance(damage.endings, tuple):
                 possible = damage.endings
             else:
@@ -143,10 +146,10 @@ def variants(source: Source, name: str, endings: tuple[str, ...] = ()) -> Iterat
                 if not endings or ending in endings:
                     expectation = with_ending(damage.expectation, ending)
                     yield Variant(
-                        f"{source.name}:{name}:{damage.site}:{ending}", source, name, ending, expectation, damage
+                        f"{stream.name}:{name}:{damage.site}:{ending}", stream, name, ending, expectation, damage
                     )
     except Exception as error:
-        raise StreamcorpusError(f"mutator {name} failed on {source.name}: {describe(error)}") from error
+        raise StreamcorpusError(f"mutator {name} failed on {stream.name}: {describe(error)}") from error
 
 
 def find(exchanges: list[Exchange], configuration: Configuration, wanted: str, strict: bool = False) -> Variant:
@@ -155,13 +158,13 @@ def find(exchanges: list[Exchange], configuration: Configuration, wanted: str, s
     for exchange in exchanges:
         label = exchange.cassette.meta.label
         if label and label.id == wanted:
-            return Source(exchange, configuration).whole
+            return Stream(exchange, configuration).whole
         if not label and wanted.startswith(exchange.name + ":"):
             name, ending = wanted[len(exchange.name) + 1 :].partition(":")[0], wanted.rpartition(":")[2]
             selected(Selection(mutators=(name,)), configuration)
             for exhaustive in (False, True):
                 for each in variants(
-                    Source(exchange, configuration, exhaustive, strict), name, (ending,) * (ending in WIRE_ENDINGS)
+                    Stream(exchange, configuration, exhaustive, strict), name, (ending,) * (ending in WIRE_ENDINGS)
                 ):
                     if each.id == wanted:
                         return each
@@ -180,11 +183,11 @@ def select(
         return
     names = selected(selection, configuration)
     for exchange in exchanges:
-        source = selection.source(exchange, configuration)
-        for name in names_for(source, names, selection):
+        stream = selection.stream(exchange, configuration)
+        for name in names_for(stream, names, selection):
             found = False
-            for each in variants(source, name, selection.endings):
+            for each in variants(stream, name, selection.endings):
                 found = True
                 yield each
             if coverage:
-                coverage.note(source, name, found)
+                coverage.note(stream, name, found)

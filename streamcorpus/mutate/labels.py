@@ -16,7 +16,8 @@ from streamcorpus.dialects.outline import Frame, Outline, Strand
 
 class Labels:
     def __init__(self, outline: Outline, profile: Profile | None, expect_json: bool, strict: bool) -> None:
-        self._outline, self._profile, self._expect_json, self._strict = outline, profile, expect_json, strict
+        self._outline, self._strict = outline, strict
+        self.profile, self.json_answer = profile, expect_json
         self._frames = frames = outline.frames
         self._whole = Expectation("accept", "", outline.answer.text, outline.answer.first.tool_calls)
         self._made: dict[tuple[Expect, str], Expectation] = {}
@@ -28,10 +29,10 @@ class Labels:
         self.terminal = next((f.index for f in frames[self.finish :] if self._looks_over(f)), len(frames))
 
     def _looks_finished(self, frame: Frame) -> bool:
-        return frame.over if self._profile == "no-finish-reason" else frame.finished
+        return frame.over if self.profile == "no-finish-reason" else frame.finished
 
     def _looks_over(self, frame: Frame) -> bool:
-        return frame.finished if self._profile == "no-sentinel" else frame.over
+        return frame.finished if self.profile == "no-sentinel" else frame.over
 
     def _label(self, expect: Expect, reason: str, details: Mapping[str, Any]) -> Expectation:
         if (expect, reason) not in self._made:
@@ -121,7 +122,7 @@ class Labels:
         """The sentinel follows some frames, with no finish reason."""
         if self.finishes_early(kept):
             return self.undetectable("the sentinel follows an early finish reason")
-        if self._profile == "no-finish-reason" and state.first.delivered:
+        if self.profile == "no-finish-reason" and state.first.delivered:
             return self.shortened(state)
         return self.reject("the sentinel comes with no finish reason before it")
 
@@ -137,7 +138,7 @@ class Labels:
         for strand, content in strands.items():
             if strand.kind == "arguments" and content.strip() and not jsontext.parses(content):
                 return self.reject("a tool call's arguments are not JSON", needs="tool_args")
-            if strand == self._outline.text_strand and self._expect_json and not jsontext.parses(content):
+            if strand == self._outline.text_strand and self.json_answer and not jsontext.parses(content):
                 return self.reject("the request asked for JSON, and the answer is not", needs="json")
         return self.undetectable("the bytes are a valid stream of another answer")
 

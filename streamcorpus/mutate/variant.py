@@ -10,6 +10,7 @@ from streamcorpus.core.model import Cassette, Ending, Expectation, Label, Meta, 
 
 if TYPE_CHECKING:
     from streamcorpus.mutate.source import Source
+    from streamcorpus.mutate.stream import Stream
 
 Build = Callable[[], list[bytes] | Response]
 CROSSED: tuple[WireEnding, ...] = ("clean", "close", "fin", "short", "rst")
@@ -27,6 +28,10 @@ class Damage(Struct):
     # "crossed": tried with every ending by default. A tuple: the ending is part of the fault.
     endings: Literal["clean", "crossed"] | tuple[Ending, ...] = "clean"
 
+    def response(self, source: "Source") -> Response:
+        built = self.build()
+        return built if isinstance(built, Response) else Response(200, source.headers, built)
+
 
 class Mutator(Struct, frozen=True):
     name: str
@@ -34,6 +39,7 @@ class Mutator(Struct, frozen=True):
     expects: str
     fix: str
     patience: float  # seconds that a right client may need beyond the usual deadline
+    only_if: Callable[["Source"], bool]
 
     @property
     def summary(self) -> str:
@@ -41,19 +47,24 @@ class Mutator(Struct, frozen=True):
 
 
 def mutator(
-    name: str, *, expects: str = "", fix: str = "", patience: float = 0
+    name: str,
+    *,
+    expects: str = "",
+    fix: str = "",
+    patience: float = 0,
+    only_if: Callable[["Source"], bool] = lambda source: True,
 ) -> Callable[[Callable[["Source"], Iterable[Damage]]], Mutator]:
     """Make a mutator of a function that yields the damage it can do to a healthy source. Its docstring says what."""
 
     def describe(damage: Callable[["Source"], Iterable[Damage]]) -> Mutator:
-        return Mutator(name, damage, expects, fix, patience)
+        return Mutator(name, damage, expects, fix, patience, only_if)
 
     return describe
 
 
 class Variant(Struct):
     id: str
-    source: "Source"
+    stream: "Stream"
     mutator: str
     ending: Ending
     expectation: Expectation
@@ -73,18 +84,18 @@ class Variant(Struct):
 
     @property
     def dialect(self) -> str:
-        return self.source.dialect.name
+        return self.stream.dialect.name
 
     def response(self) -> Response:
-        return replace(self.source.response(self.damage), ending=self.ending)
+        return replace(self.damage.response(self.stream.source), ending=self.ending)
 
     def cassette(self) -> Cassette:
-        source, original = self.source, self.source.cassette
-        label = Label(self.id, source.origin, self.mutator, self.expectation, self.damage.offset, source.expect_json)
+        stream, original = self.stream, self.stream.cassette
+        label = Label(self.id, stream.origin, self.mutator, self.expectation, self.damage.offset, stream.expect_json)
         meta = Meta(
             "mutated",
             dialect=self.dialect,
-            profile=source.profile,
+            profile=stream.profile,
             model=original.meta.model,
             prompts_dropped=original.meta.prompts_dropped,
             label=label,

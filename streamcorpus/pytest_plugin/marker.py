@@ -88,7 +88,7 @@ def _streamcorpus_slot(
     from streamcorpus.replay.offline import Fence
 
     _streamcorpus_idle_slot.load(streamcorpus_variant.response())
-    fence = Fence(_streamcorpus_server, streamcorpus_variant.source.configuration)
+    fence = Fence(_streamcorpus_server, streamcorpus_variant.stream.configuration)
     undo = fence.redirect(_streamcorpus_idle_slot.origin)
     with pytest.MonkeyPatch.context() as patch:
         set_variables(patch, base_urls(_streamcorpus_idle_slot.origin) | fence.environment())

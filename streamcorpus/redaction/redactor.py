@@ -12,8 +12,7 @@ from streamcorpus.core.errors import naming
 from streamcorpus.core.model import Cassette, Exchange, Meta, Request, Response
 from streamcorpus.core.visible import printable
 from streamcorpus.dialects.outline import Outline
-from streamcorpus.dialects.reader import read_whole, recognise
-from streamcorpus.dialects.request import model_of
+from streamcorpus.dialects.reader import described, read_whole, recognise
 from streamcorpus.framing import EventStream
 from streamcorpus.framing.base import DAMAGED
 from streamcorpus.redaction import markers, prompts, tokens, urls
@@ -53,7 +52,9 @@ class Redactor:
         request, settings = self.request, self._configuration.settings
         note, tags = meta.note and self.masker.text(meta.note, eager=True), tuple(map(self.masker.text, meta.tags))
         route = meta.route and replace(meta.route, target=self.url(meta.route.target))
-        meta = replace(meta, model=meta.model or model_of(request), note=note, tags=tags, route=route)
+        meta = replace(
+            meta, model=meta.model or self._configuration.dialects.model_of(request), note=note, tags=tags, route=route
+        )
         if settings.drop_prompts and not meta.prompts_dropped:
             instructions = jsontext.as_object(request.body).get("instructions")
             if isinstance(instructions, str) and len(instructions) >= 8:
@@ -104,9 +105,7 @@ class Redactor:
             if any(self.masker.text(text) != text for text in texts):
                 masked = self._respell(Outline(body, dialect))
                 self._answer_masked |= masked != body
-            model = meta.model or (answer.model if isinstance(answer.model, str) else None)
-            profile = meta.profile or self._configuration.dialects.profile_for(url, answer.model, dialect.name)
-            meta = replace(meta, dialect=meta.dialect or dialect.name, model=model, profile=profile)
+            meta = described(meta, url, answer, self._configuration.dialects)
         if cassette.ending == "interrupted":  # a dead recorder may have masked the text, or never stored it
             self._answer_masked |= b"*" * 8 in body or not any(texts)
         if original is not None and original != masked and self._says(original, url) != self._says(masked, url):

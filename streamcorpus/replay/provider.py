@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from streamcorpus.core.errors import StreamcorpusError
 from streamcorpus.core.model import Exchange, Request
 from streamcorpus.dialects.base import Dialect
-from streamcorpus.dialects.request import model_of
 from streamcorpus.framing import in_frames, sniff
 from streamcorpus.interop.files import Search, is_stream
 from streamcorpus.mutate import catalogue
@@ -89,7 +88,7 @@ class Provider:
         if wanted := (in_path and in_path[1]) or request.headers.get(VARIANT_HEADER) or self._only:
             return self._variant(wanted)
         if sandbox.PREFIX in request.url or sandbox.PREFIX.encode() in request.body:
-            model = model_of(request) or ""
+            model = self._configuration.dialects.model_of(request) or ""
             if model.startswith(sandbox.PREFIX):
                 return wire.encode(self._sandbox.answer(model, request))
         find = self._found if len(request.body) < _REMEMBERED_BYTES else self._find

@@ -12,7 +12,7 @@ from streamcorpus.corpus.sources import shipped_streams
 from streamcorpus.dialects.base import FAULT, Dialect
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.mutators.http import error_response
-from streamcorpus.mutate.source import Source
+from streamcorpus.mutate.stream import Stream
 from streamcorpus.mutate.variant import CONTROL, Variant
 
 PREFIX = "sandbox-"
@@ -33,7 +33,7 @@ class Sandbox:
         if name not in (names := (*_ALIASES, *catalogue.mutators(self._configuration))):
             raise unknown("sandbox model", model, (PREFIX + each for each in names))
         key = request.url, _ALIASES.get(name, name)
-        if key not in self._variants or self._variants[key].source.dialect is not dialect:
+        if key not in self._variants or self._variants[key].stream.dialect is not dialect:
             self._variants[key] = self._variant(dialect, key[1], request)
         variant = self._variants[key]
         return variant.response() if dialect.streams(request) else _without_streaming(variant)
@@ -41,8 +41,8 @@ class Sandbox:
     def _variant(self, dialect: type[Dialect], mutator: str, request: Request) -> Variant:
         """The mutator's most telling variant: one that is scored, after some text and before the rest."""
         for exchange in shipped_streams(dialect.name):
-            source = Source(_as_asked(exchange, dialect, request), self._configuration)
-            if found := list(catalogue.variants(source, mutator)):
+            stream = Stream(_as_asked(exchange, dialect, request), self._configuration)
+            if found := list(catalogue.variants(stream, mutator)):
                 return min(found, key=_dullness)
         raise StreamcorpusError(f"{mutator} has no site in the sandbox's {dialect.name} streams")
 
@@ -64,17 +64,17 @@ def _as_asked(exchange: Exchange, dialect: type[Dialect], request: Request) -> E
 
 def _without_streaming(variant: Variant) -> Response:
     """What becomes of the same answer or fault when it is one JSON reply."""
-    response, dialect = variant.response(), variant.source.dialect
+    response, dialect = variant.response(), variant.stream.dialect
     answer = dialect()
     answer.read(dialect.framing().feed(response.body))
     if variant.expect in ("accept", "either"):
-        answer = variant.source.answer
+        answer = variant.stream.answer
     if response.status != 200:
         return response
     if answer.error:
         return error_response(dialect, 500, FAULT)
     is_whole = answer.finished and answer.terminal
-    if (reply := (answer if is_whole else variant.source.answer).whole_reply()) is None:
+    if (reply := (answer if is_whole else variant.stream.answer).whole_reply()) is None:
         return response
     body = jsontext.dumps(reply)
     return Response(200, {"content-type": "application/json"}, [body if is_whole else body[: len(body) // 2]], "clean")

@@ -26,7 +26,7 @@ class Slot:
         connection.send(self._wire)
 
     def url(self, variant: Variant) -> str:
-        return self.origin + variant.source.dialect.path
+        return self.origin + variant.stream.dialect.path
 
     def base_url(self, variant: Variant) -> str:
-        return self.origin + variant.source.dialect.base_path
+        return self.origin + variant.stream.dialect.base_path

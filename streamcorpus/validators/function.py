@@ -69,7 +69,7 @@ class Function:
         )
 
     def __call__(self, variant: Variant, response: Response) -> Outcome:
-        source = variant.source
+        source = variant.stream
         offer = {"dialect": variant.dialect, "expect_json": source.expect_json, "profile": source.profile}
         chunks, slot = Chunks(response), self._slot
         if slot:

@@ -37,7 +37,7 @@ class Worker(_Program):
         self._child = self._start(spec.settings.worker or (), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def __call__(self, variant: Variant, response: Response) -> Outcome:
-        child, slot, source = self._child, self._slot, variant.source
+        child, slot, source = self._child, self._slot, variant.stream
         assert child.stdin and child.stdout
         slot.load(response)
         cell = {"id": variant.id, "url": slot.url(variant), "base_url": slot.base_url(variant)}

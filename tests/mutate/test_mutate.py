@@ -12,7 +12,7 @@ from streamcorpus.contract import conditions
 from streamcorpus.core.model import Exchange
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
-from streamcorpus.mutate.source import Source
+from streamcorpus.mutate.stream import Stream
 from streamcorpus.redaction.redactor import redacted
 from tests.scripts.cross_check import contract_agrees, unread_by_sdks
 from tests.streams import CASSETTES, DONE, ROOT, SHIPPED, cassette, chat, chunk, save, shipped, shipped_path, stretched
@@ -99,7 +99,7 @@ def test_nothing_is_derived_from_an_unhealthy_source(chunks, expect):
 
 def test_a_profile_is_declared_and_never_inferred():
     found = variants(exchange(chat()[:-1], url="https://api.perplexity.ai/chat/completions"), mutators=LIGHT)
-    assert found[0].mutator == "control" and found[0].source.profile == "no-sentinel"
+    assert found[0].mutator == "control" and found[0].stream.profile == "no-sentinel"
     assert all(map(contract_agrees, found))
 
 
@@ -132,14 +132,14 @@ def test_the_sample_does_not_grow_with_the_stream(name):
 
 
 def test_listing_every_cut_of_2_mb_takes_constant_memory():
-    source = Source(exchange(chat(["x" * 2000] * 1000)), DEFAULT, exhaustive=True)
+    source = Stream(exchange(chat(["x" * 2000] * 1000)), DEFAULT, exhaustive=True)
     cuts = catalogue.variants(source, "cut-at-byte", ("clean",))
     next(cuts)
     tracemalloc.start()
     listed = sum(1 for _ in zip(range(50_000), cuts, strict=False))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert source.offset(len(source.frames)) > 2_000_000 and listed == 50_000 and peak < 100_000
+    assert source.whole.damage.offset > 2_000_000 and listed == 50_000 and peak < 100_000
 
 
 def test_added_events_follow_the_source():

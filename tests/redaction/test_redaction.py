@@ -11,7 +11,7 @@ from streamcorpus.config.configuration import DEFAULT, Configuration
 from streamcorpus.config.settings import Settings
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Meta, Request, Response
-from streamcorpus.mutate.source import Source
+from streamcorpus.mutate.stream import Stream
 from streamcorpus.redaction import tokens
 from streamcorpus.redaction.redactor import redact
 from tests.commands import Raw, stop
@@ -76,7 +76,7 @@ def test_no_planted_secret_reaches_any_file(cli, slot):
 @pytest.mark.parametrize("name", [name for name in SHIPPED if name.endswith("/text")])
 @pytest.mark.parametrize("size", [9, 27])
 def test_a_key_that_the_model_spells_out_is_masked_and_the_stream_stays_valid(name, size):
-    source = Source(shipped(name), DEFAULT)
+    source = Stream(shipped(name), DEFAULT).source.outline
     carriers, parts = source.carriers(source.text_strand), [*pieces(" " + SHAPED, size)]
     parts[-1] += " "
     payloads = source.respell(source.text_strand, {f.index: part for f, part in zip(carriers, parts, strict=False)})
@@ -167,7 +167,7 @@ def test_no_pattern_breaks_the_json(pattern, text):
 
 @given(st.integers(1, 60), st.booleans())
 def test_a_part_never_holds_a_secret_however_it_is_chunked(tmp_path_factory, size, binary):
-    source = Source(shipped("bedrock-invoke-nova/text" if binary else "gemini-sse/text"), DEFAULT)
+    source = Stream(shipped("bedrock-invoke-nova/text" if binary else "gemini-sse/text"), DEFAULT).source.outline
     body = b"".join(source.with_payloads(source.respell(source.text_strand, {2: f" {SHAPED} "})))
     recording = part.Part(part.Folder(tmp_path_factory.mktemp("run")), Meta("recorded"), Request(), DEFAULT)
     recording.begin(Response())

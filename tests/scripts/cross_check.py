@@ -13,7 +13,7 @@ from streamcorpus.corpus.sources import sources
 from streamcorpus.interop.files import Search
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
-from streamcorpus.mutate.source import Source
+from streamcorpus.mutate.stream import Stream
 from streamcorpus.replay.slot import Slot
 from streamcorpus.transport.server import Server
 from tests.streams import SHIPPED, shipped
@@ -21,7 +21,7 @@ from tests.streams import SHIPPED, shipped
 
 def healthy(path):
     exchanges = sources(Search([str(path)], DEFAULT))[0]
-    return [each for each in exchanges if Source(each, DEFAULT).whole.mutator == "control"]
+    return [each for each in exchanges if Stream(each, DEFAULT).whole.mutator == "control"]
 
 
 def contract_agrees(variant):

@@ -4,7 +4,7 @@ from itertools import groupby
 
 from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.mutate import catalogue
-from streamcorpus.mutate.source import Source
+from streamcorpus.mutate.stream import Stream
 from tests.streams import ROOT, SHIPPED, shipped
 
 PAGE = ROOT / "docs" / "catalogue.md"
@@ -18,7 +18,7 @@ the dialects in whose shipped cassettes a mutator has a site.
 
 
 def page():
-    sources = [Source(each, DEFAULT) for each in catalogue.mutable(map(shipped, SHIPPED), DEFAULT.dialects)[0]]
+    sources = [Stream(each, DEFAULT) for each in catalogue.mutable(map(shipped, SHIPPED), DEFAULT.dialects)[0]]
     every = sorted({source.dialect.name for source in sources})
     lines = [INTRODUCTION]
     for family, mutators in groupby(catalogue.mutators(DEFAULT).values(), catalogue.family):

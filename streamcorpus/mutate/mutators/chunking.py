@@ -14,7 +14,7 @@ _EDGE = 1024  # chunks at each end; the middle of a long stream would show nothi
 
 def divided(source: Source, places: Iterable[int]) -> Build:
     def build() -> list[bytes]:
-        body = b"".join(source.raws) + source.tail
+        body = b"".join(source.outline.raws) + source.outline.tail
         return [body[start:end] for start, end in pairwise([0, *places, len(body)]) if end > start]
 
     return build
@@ -46,7 +46,9 @@ def split_utf8(source: Source) -> Iterator[Damage]:
     widths: set[int] = set()
     for frame in source.frames:
         payload, data = frame.data_start, frame.data
-        for character in _CHARACTER.finditer(data) if payload >= 0 and not data.isascii() else ():
+        if payload < 0 or data.isascii():
+            continue
+        for character in _CHARACTER.finditer(data):
             width, start = len(character[0]), frame.start + payload + character.start()
             if width in widths and not source.exhaustive:
                 continue

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Response, ToolCall
 from streamcorpus.dialects.outline import Frame, Strand
-from streamcorpus.framing import EventStream
+from streamcorpus.mutate.conditions import is_text
 from streamcorpus.mutate.source import Source
 from streamcorpus.mutate.variant import Damage, mutator
 
@@ -22,7 +22,7 @@ def _with_member(source: Source, frame: Frame, text: str) -> list[bytes]:
     """The text goes into a JSON member that no client knows, so the answer stays as it was."""
     data = frame.data.rstrip()[:-1].rstrip()
     data += (b"" if data.endswith(b"{") else b",") + b'"x_padding":' + jsontext.dumps(text) + b"}"
-    return source.with_payloads({frame.index: data})
+    return source.outline.with_payloads({frame.index: data})
 
 
 def _carrier(source: Source) -> Frame:
@@ -32,24 +32,24 @@ def _carrier(source: Source) -> Frame:
 def _inserted(source: Source, strand: Strand, frame: Frame, at: int, text: str, site: str) -> Damage | None:
     """The text goes into one piece of a strand, and the expected answer changes with it."""
     piece = frame.pieces[strand][:at] + text + frame.pieces[strand][at:]
-    payloads = source.respell(strand, {frame.index: piece})
+    payloads = source.outline.respell(strand, {frame.index: piece})
     if payloads[frame.index] == frame.data or len(frame.pieces) > 1:
         return None
-    whole = "".join(piece if each is frame else each.pieces[strand] for each in source.carriers(strand))
+    whole = "".join(piece if each is frame else each.pieces[strand] for each in source.outline.carriers(strand))
     expectation = source.expect.accept(_LEGAL)
-    if strand == source.text_strand:
+    if strand == source.outline.text_strand:
         expectation = replace(expectation, text=whole)
     elif strand.kind == "arguments":
-        calls = source.answer.first.calls.items()
+        calls = source.outline.answer.first.calls.items()
         changed = (ToolCall(call.name, whole if key == strand.call else call.arguments) for key, call in calls)
         expectation = replace(expectation, tool_calls=tuple(changed))
-    return Damage(site, expectation, partial(source.with_payloads, payloads), frame.start)
+    return Damage(site, expectation, partial(source.outline.with_payloads, payloads), frame.start)
 
 
 def _in_text(source: Source, text: str, form: str) -> Iterator[Damage]:
     """In the answer's text where that may change, otherwise in an unknown member."""
-    strand = source.text_strand
-    carriers = [] if source.expect_json else source.carriers(strand)
+    strand = source.outline.text_strand
+    carriers = [] if source.expect.json_answer else source.outline.carriers(strand)
     damages = (
         _inserted(source, strand, frame, 0, text, f"text{f'-{frame.index}' if number else ''}:{form}")
         for number, frame in enumerate(carriers if source.exhaustive else carriers[:1])
@@ -75,6 +75,7 @@ def unicode_line_separators(source: Source) -> Iterator[Damage]:
 
 @mutator(
     "charset-absent",
+    only_if=is_text,
     expects="`accept`",
     fix="Decode as UTF-8 whatever the header says. requests falls back on Latin-1 for `text/*`.",
 )
@@ -82,11 +83,11 @@ def charset_absent(source: Source) -> Iterator[Damage]:
     """Sends a character whose UTF-8 holds the byte 0x85, with and without a charset in the content type."""
 
     def labelled(damage: Damage, content_type: str) -> Response:
-        return replace(source.response(damage), headers=source.headers | {"content-type": content_type})
+        return replace(damage.response(source), headers=source.headers | {"content-type": content_type})
 
     bare = source.headers["content-type"].partition(";")[0]
     for form, content_type in {"no-charset": bare, "charset": f"{bare}; charset=utf-8"}.items():
-        for damage in _in_text(source, "\u2705 ", form) if source.framing is not EventStream else ():
+        for damage in _in_text(source, "\u2705 ", form):
             yield replace(damage, build=partial(labelled, damage, content_type))
 
 
@@ -97,12 +98,12 @@ def charset_absent(source: Source) -> Iterator[Damage]:
 )
 def sentinel_in_content(source: Source) -> Iterator[Damage]:
     """Puts `[DONE]`, `data: ` or an escaped blank line inside text, thinking or a tool's argument."""
-    strands = {s.kind: s for s in source.strands if s.choice == source.text_strand.choice}
+    strands = {s.kind: s for s in source.outline.strands if s.choice == source.outline.text_strand.choice}
     for form, token in {"done": "x[DONE] ", "data": "x data: ", "blank-line": "x\n\ndata: [DONE]\n\n"}.items():
         yield from _in_text(source, token, form)
         damages = []
         if strand := strands.get("thinking"):
-            damages.append(_inserted(source, strand, source.carriers(strand)[0], 0, token, f"thinking:{form}"))
+            damages.append(_inserted(source, strand, source.outline.carriers(strand)[0], 0, token, f"thinking:{form}"))
         if (strand := strands.get("arguments")) and (place := _in_string_value(source, strand)):
             escaped = jsontext.dumps(token).decode()[1:-1]
             damages.append(_inserted(source, strand, *place, escaped, f"arguments:{form}"))
@@ -110,7 +111,7 @@ def sentinel_in_content(source: Source) -> Iterator[Damage]:
 
 
 def _in_string_value(source: Source, strand: Strand) -> tuple[Frame, int] | None:
-    carriers = source.carriers(strand)
+    carriers = source.outline.carriers(strand)
     opening = re.match(r'[^"]*"[^"\\]*"\s*:\s*"', "".join(frame.pieces[strand] for frame in carriers))
     at = opening.end() if opening else -1
     for frame in carriers:
@@ -130,7 +131,9 @@ def huge_line(source: Source) -> Iterator[Damage]:
     """Grows one event past 64, 128, 256 and 512 KiB and 1 MiB, and with `--exhaustive` past 4 and 8 MiB."""
     sizes = _SIZES | (_EXHAUSTIVE_SIZES if source.exhaustive else {})
     for site, frame in {"content": _carrier(source), "finish": source.frames[source.expect.finish]}.items():
-        for name, size in sizes.items() if frame.data.rstrip().endswith(b"}") else ():
+        if not frame.data.rstrip().endswith(b"}"):
+            continue
+        for name, size in sizes.items():
             if source.exhaustive or site == "content" or name == "64k":
 
                 def build(frame: Frame = frame, size: int = size) -> list[bytes]:
@@ -147,15 +150,17 @@ def huge_line(source: Source) -> Iterator[Damage]:
 )
 def split_surrogate_pair(source: Source) -> Iterator[Damage]:
     """Ends one delta with the first half of an escaped surrogate pair, and starts the next with the second."""
-    strand, sites = source.text_strand, 0
-    for frame in source.carriers(strand):
+    strand, sites = source.outline.text_strand, 0
+    for frame in source.outline.carriers(strand):
         piece = frame.pieces[strand]
         wide = re.search("[\U00010000-\U0010ffff]", piece)
         if not wide or frame.role != "delta" or len(frame.pieces) > 1 or (sites and not source.exhaustive):
             continue
         high, low = divmod(ord(wide[0]) - 0x10000, 0x400)
         halves = piece[: wide.start()] + chr(0xD800 + high), chr(0xDC00 + low) + piece[wide.end() :]
-        raws = [source.rewrite(frame, source.respell(strand, {frame.index: half})[frame.index]) for half in halves]
+        raws = [
+            source.rewrite(frame, source.outline.respell(strand, {frame.index: half})[frame.index]) for half in halves
+        ]
         if frame.raw not in raws:
             build = source.splice(frame.index, frame.index + 1, *raws, renumber=True)
             site, sites = f"event-{frame.index}" if sites else "first-pair", sites + 1

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Expectation
 from streamcorpus.dialects.outline import Frame
-from streamcorpus.framing import EventStream
+from streamcorpus.mutate.conditions import is_sse, is_text
 from streamcorpus.mutate.source import Source
 from streamcorpus.mutate.variant import Damage, mutator
 
@@ -21,7 +21,7 @@ def overwritten(
     """A frame in which some bytes are replaced, whatever that does to its framing."""
 
     def build() -> list[bytes]:
-        raws = source.assemble(list(source.raws))
+        raws = source.outline.assemble(list(source.outline.raws))
         raws[frame.index] = frame.raw[: span[0]] + new + frame.raw[span[1] :]
         return raws
 
@@ -51,6 +51,7 @@ def corrupt_json(source: Source) -> Iterator[Damage]:
 
 @mutator(
     "break-event",
+    only_if=is_sse,
     expects="as `corrupt-json` inside the JSON, as `drop-delta` in the field name, `accept` between lines",
     fix=DO_NOT_SKIP,
 )
@@ -58,7 +59,7 @@ def break_event(source: Source) -> Iterator[Damage]:
     """Writes a blank line or a heartbeat into the middle of a data line, as a racing proxy does."""
     newline = source.newline
     forms = {"blank": newline * 2, "comment-blank": b": ping" + newline * 2, "comment": b": ping" + newline}
-    for site, frame in _json_sites(source, few=True) if source.is_sse else ():
+    for site, frame in _json_sites(source, few=True):
         if (payload := frame.data_start) < 0:
             continue
         field, size = frame.raw.rfind(b"data:", 0, payload), len(frame.data.rstrip())
@@ -75,13 +76,12 @@ def break_event(source: Source) -> Iterator[Damage]:
 
 @mutator(
     "flip-byte",
+    only_if=is_text,
     expects="as `corrupt-json` in the JSON's syntax, `accept` in a comment, otherwise `undetectable`",
     fix=DO_NOT_SKIP,
 )
 def flip_byte(source: Source) -> Iterator[Damage]:
     """Replaces one byte: a letter of the text, the JSON's syntax, a field name or a comment."""
-    if source.framing is EventStream:  # there, it is `bad-crc`
-        return
     unscored = source.expect.undetectable("clients may differ on this byte")
     for site, frame in _json_sites(source, few=True):
         if (payload := frame.data_start) < 0:
@@ -109,12 +109,12 @@ def flip_byte(source: Source) -> Iterator[Damage]:
 
 
 def _flipped_letter(source: Source, frame: Frame) -> tuple[int, Expectation] | None:
-    strand = source.text_strand
+    strand = source.outline.text_strand
     piece = frame.pieces.get(strand, "")
     letter, literal = _LETTER.search(piece), jsontext.dumps(piece)
     if not letter or frame.raw.count(literal) != 1:
         return None
     flipped = piece[: letter.start()] + ("Q" if letter[0] != "Q" else "Z") + piece[letter.end() :]
-    text = "".join(flipped if each is frame else each.pieces[strand] for each in source.carriers(strand))
+    text = "".join(flipped if each is frame else each.pieces[strand] for each in source.outline.carriers(strand))
     at = frame.raw.index(literal) + len(jsontext.dumps(piece[: letter.start()])) - 1
     return at, source.expect.altered({strand: text})

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from streamcorpus.core.model import Response
 from streamcorpus.dialects.outline import Frame
 from streamcorpus.framing import EventStream
+from streamcorpus.mutate.conditions import is_sse
 from streamcorpus.mutate.labels import lenient
 from streamcorpus.mutate.source import Source
 from streamcorpus.mutate.variant import Damage, mutator
@@ -23,8 +24,8 @@ _POSITIONS = {
 
 def positions(source: Source, frame: Frame) -> dict[int, str]:
     """One place of each class inside a frame, by the number of its bytes that come before."""
-    raw, whole = frame.raw, source.framing.payload_end(frame.raw)
-    if source.framing is EventStream:
+    raw, whole = frame.raw, source.outline.framing.payload_end(frame.raw)
+    if source.outline.framing is EventStream:
         found = {"in-prelude": 6, "in-headers": 20, "in-payload": len(raw) - 6, "in-checksum": len(raw) - 2}
     else:
         payload = max(frame.data_start, 0)
@@ -75,7 +76,7 @@ def _stops(source: Source) -> Iterator[Damage]:
     for site, kept in source.boundaries(few=True):
         yield Damage(site, source.expect.cut(kept), source.cut(kept), source.offset(kept))
     for site, frame in source.sites("delta", "finish", few=True):
-        yield cut_inside(source, frame, source.framing.payload_end(frame.raw) - 2, f"{site}:inside")
+        yield cut_inside(source, frame, source.outline.framing.payload_end(frame.raw) - 2, f"{site}:inside")
 
 
 @mutator(
@@ -90,7 +91,7 @@ def abort_transport(source: Source) -> Iterator[Damage]:
         if damage.site.endswith(":inside"):
 
             def torn(damage: Damage = damage) -> Response:
-                return replace(source.response(damage), owed=16)
+                return replace(damage.response(source), owed=16)
 
             yield replace(damage, site=f"{damage.site}:half-chunk", build=torn, endings=("fin",))
 
@@ -109,16 +110,17 @@ def stall(source: Source) -> Iterator[Damage]:
 
 @mutator(
     "stall-with-heartbeat",
+    only_if=is_sse,
     expects="`reject`; needs a declared `total_timeout`",
     fix="Keep a deadline that only content resets. An idle timeout never fires while heartbeats arrive.",
 )
 def stall_with_heartbeat(source: Source) -> Iterator[Damage]:
     """Stops the answer and sends comments without end."""
     pulse = b": keep-alive" + source.newline * 2
-    for site, kept in source.boundaries(last=source.expect.finish, few=True) if source.is_sse else ():
+    for site, kept in source.boundaries(last=source.expect.finish, few=True):
 
         def build(kept: int = kept) -> Response:
-            return Response(200, source.headers, source.raws[:kept], pulse=pulse)
+            return Response(200, source.headers, source.outline.raws[:kept], pulse=pulse)
 
         expectation = replace(source.expect.cut(kept), needs="total_timeout")
         yield Damage(site, expectation, build, source.offset(kept), ("hold",))
@@ -144,6 +146,6 @@ def hold_open(source: Source) -> Iterator[Damage]:
 def trim_final_newline(source: Source) -> Iterator[Damage]:
     """Removes the line breaks that end the last event, one by one."""
     last = source.frames[-1]
-    for at in range(source.framing.payload_end(last.raw), len(last.raw)):
+    for at in range(source.outline.framing.payload_end(last.raw), len(last.raw)):
         if source.exhaustive or len(last.raw) - at <= 4:
             yield cut_inside(source, last, at, f"minus-{len(last.raw) - at}")

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from streamcorpus.core import jsontext
-from streamcorpus.dialects.anthropic import Anthropic
-from streamcorpus.dialects.base import typed
-from streamcorpus.dialects.openai_responses import OpenAIResponses
+from streamcorpus.dialects.base import HEARTBEAT
+from streamcorpus.mutate.conditions import is_sse
 from streamcorpus.mutate.mutators.sse_forms import between_events
 from streamcorpus.mutate.source import Source
 from streamcorpus.mutate.variant import Damage, mutator
@@ -13,22 +12,18 @@ from streamcorpus.mutate.variant import Damage, mutator
 
 @mutator(
     "heartbeat-event",
+    only_if=is_sse,
     expects="`accept`; `either` for an unknown event type in Responses",
     fix="Skip event types that you do not know, and depend on no ping.",
 )
 def heartbeat_event(source: Source) -> Iterator[Damage]:
     """Inserts or drops the dialect's no-op event, or inserts an event of a type that does not exist yet."""
-    answer, legal = source.answer, source.expect.accept("a heartbeat changes nothing")
-    if isinstance(answer, OpenAIResponses):
-        unknown = source.expect.either("an event has a type that no SDK knows")
-        events = {"keepalive": (answer.event("keepalive"), legal), "new-type": (answer.event("response.new"), unknown)}
-    elif isinstance(answer, Anthropic) and source.is_sse:
-        unknown = source.expect.accept("Anthropic asks clients to skip event types that they do not know")
-        events = {"ping": (typed({"type": "ping"}), legal), "new-type": (typed({"type": "new"}), unknown)}
-    else:
+    if not (heartbeats := source.outline.answer.heartbeats()):
         return
+    legal, unknown = source.expect.accept(HEARTBEAT), source.expect.either("an event has a type that no SDK knows")
     for site, kept in source.boundaries(1, source.expect.terminal, few=True):
-        for form, (event, expectation) in events.items():
+        for form, (event, why_skipped) in heartbeats.items():
+            expectation = source.expect.accept(why_skipped) if why_skipped else unknown
             build = source.splice(kept, kept, source.encode(event), renumber=True)
             yield Damage(f"{site}:{form}", expectation, build, source.offset(kept))
     for site, frame in source.sites("ping"):
@@ -38,13 +33,12 @@ def heartbeat_event(source: Source) -> Iterator[Damage]:
 
 @mutator(
     "trailing-event",
+    only_if=is_sse,
     expects="`accept`; `either` if it is content",
     fix="Stop at the terminal event, or ignore what follows it.",
 )
 def trailing_event(source: Source) -> Iterator[Damage]:
     """Adds a comment, a metadata event or more content after the terminal event."""
-    if not source.is_sse:
-        return
     end, legal = len(source.frames), source.expect.accept("what follows the terminal event changes nothing")
     metadata = ("metadata" if source.frames[0].name else "", jsontext.dumps({"type": "metadata", "cost": 0}))
     tails = {"comment": (b": done" + source.newline * 2, legal), "metadata": (source.encode(metadata), legal)}
@@ -54,7 +48,12 @@ def trailing_event(source: Source) -> Iterator[Damage]:
         yield Damage(site, expectation, source.splice(end, end, raw, renumber=True), source.offset(end))
 
 
-@mutator("empty-data-event", expects="`either`", fix="Skip an event whose data is empty, or reject the stream.")
+@mutator(
+    "empty-data-event",
+    only_if=is_sse,
+    expects="`either`",
+    fix="Skip an event whose data is empty, or reject the stream.",
+)
 def empty_data_event(source: Source) -> Iterator[Damage]:
     """Inserts an event whose data line is empty."""
     for site, build, offset in between_events(source, b"data:"):
@@ -63,6 +62,7 @@ def empty_data_event(source: Source) -> Iterator[Damage]:
 
 @mutator(
     "non-json-data",
+    only_if=is_sse,
     expects="`either`",
     fix="Skip the heartbeats that you know by their exact text, and fail on anything else that does not parse.",
 )

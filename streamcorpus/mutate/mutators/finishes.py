@@ -3,28 +3,34 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from operator import methodcaller
 
-from streamcorpus.core.model import Json
-from streamcorpus.dialects.anthropic import Anthropic
-from streamcorpus.dialects.gemini import GeminiSse
-from streamcorpus.dialects.openai_chat import OpenAIChat
-from streamcorpus.dialects.openai_responses import OpenAIResponses
+from streamcorpus.core import jsontext
 from streamcorpus.dialects.outline import Frame, Strand
 from streamcorpus.framing.base import DONE
+from streamcorpus.mutate.closings import closing, sentinel_of, then
+from streamcorpus.mutate.conditions import has
 from streamcorpus.mutate.mutators.cuts import DEMAND_FINISH
 from streamcorpus.mutate.source import Source
 from streamcorpus.mutate.variant import Damage, mutator
 
-_REASON = re.compile(rb'("(?:finish_reason|stop_reason|finishReason|done_reason)"\s*:\s*)"[^"]+"')
+
+def _with_reason(source: Source, frame: Frame, reason: str | None) -> bytes | None:
+    """A frame with another finish reason, or None if it carries none."""
+    member = re.compile(rf'("{source.dialect.finish_key}"\s*:\s*)"[^"]+"'.encode())
+    data, found = member.subn(lambda match: match[1] + jsontext.dumps(reason), frame.data)
+    return source.rewrite(frame, data) if found else None
 
 
 @mutator("cut-then-sentinel", expects="`reject`", fix="The sentinel is not enough. " + DEMAND_FINISH)
 def cut_then_sentinel(source: Source) -> Iterator[Damage]:
     """Cuts the stream and adds the sentinel, as a gateway does when its upstream dies."""
     behind_gateway = source.is_sse and source.dialect.announces_start
-    sentinel = source.sentinel or (source.encode(("", DONE)) if behind_gateway else b"")
-    for site, kept in source.boundaries(last=source.expect.finish) if sentinel else ():
-        expectation = source.expect.sentinel_alone(kept, source.state(kept))
+    sentinel = sentinel_of(source) or (source.encode(("", DONE)) if behind_gateway else b"")
+    if not sentinel:
+        return
+    for site, kept in source.boundaries(last=source.expect.finish):
+        expectation = source.expect.sentinel_alone(kept, source.outline.state(kept))
         yield Damage(site, expectation, source.end_with(kept, sentinel), source.offset(kept))
 
 
@@ -39,11 +45,16 @@ def drop_sentinel(source: Source) -> Iterator[Damage]:
         yield Damage("terminal", source.expect.cut(kept), source.cut(kept), source.offset(kept))
 
 
-@mutator("drop-finish-reason", expects="`either`", fix="Reject the stream, or accept it with the whole text.")
+@mutator(
+    "drop-finish-reason",
+    only_if=has("null-finish"),
+    expects="`either`",
+    fix="Reject the stream, or accept it with the whole text.",
+)
 def drop_finish_reason(source: Source) -> Iterator[Damage]:
     """Sets the finish reason to null and keeps all content and the sentinel."""
-    if isinstance(source.answer, OpenAIChat | Anthropic) and not source.profile:
-        build = source.each(lambda frame: source.rewrite(frame, _REASON.sub(rb"\1null", frame.data)))
+    if not source.expect.profile:
+        build = source.each(lambda frame: _with_reason(source, frame, None) or frame.raw)
         expectation = source.expect.either("the text is whole, and no finish reason says so")
         yield Damage("finish", expectation, build, source.offset(source.expect.finish))
 
@@ -66,12 +77,11 @@ def length_stop(source: Source) -> Iterator[Damage]:
     capped = source.expect.reject("the answer hit the token cap", capped=True)
     for site, kept in _unfinished(source):
         if source.frames[kept - 1].role == "delta":
-            yield Damage(site, capped, source.then(kept, partial(source.closing, capped=True)), source.offset(kept))
+            yield Damage(site, capped, then(source, kept, partial(closing, source, capped=True)), source.offset(kept))
     last = source.frames[source.expect.finish]
     reason = next((name for name, kind in source.dialect.finish_classes.items() if kind == "length"), None)
-    if reason and (last.pieces or last.names_call) and _REASON.search(last.data):
-        frame = source.rewrite(last, _REASON.sub(b'\\1"%s"' % reason.encode(), last.data))
-        build = source.end_with(last.index, frame, *filter(None, [source.sentinel]))
+    if reason and (last.pieces or last.names_call) and (frame := _with_reason(source, last, reason)):
+        build = source.end_with(last.index, frame, *filter(None, [sentinel_of(source)]))
         yield Damage("finish", capped, build, last.start)
 
 
@@ -84,15 +94,15 @@ def forged_ending(source: Source) -> Iterator[Damage]:
     """Cuts the answer and adds a natural finish and the terminal event, as a careless gateway does."""
     for site, kept in _unfinished(source):
         if kept <= source.expect.last_content:
-            expectation = source.expect.shortened(source.state(kept))
+            expectation = source.expect.shortened(source.outline.state(kept))
             if expectation.expect == "undetectable":
-                build = source.then(kept, partial(source.closing, capped=False))
+                build = then(source, kept, partial(closing, source, capped=False))
                 yield Damage(site, expectation, build, source.offset(kept))
 
 
 def _prefixes(source: Source, strand: Strand) -> Iterator[tuple[str, str, Frame, dict[int, bytes]]]:
     """Proper prefixes of a strand: site, prefix, the frame that it ends in, and the payloads that spell it."""
-    carriers = source.carriers(strand)
+    carriers = source.outline.carriers(strand)
     whole = "".join(frame.pieces[strand] for frame in carriers)
     named = {len(whole.rstrip()) - 1: "last-character", len(whole) // 2: "half", 1: "one-character", 0: "empty"}
     for length in range(len(whole.rstrip())) if source.exhaustive else sorted(named):
@@ -101,22 +111,23 @@ def _prefixes(source: Source, strand: Strand) -> Iterator[tuple[str, str, Frame,
             if left < len(frame.pieces[strand]):
                 pieces[frame.index] = frame.pieces[strand][: max(left, 0)]
             left -= len(frame.pieces[strand])
-        payloads = source.respell(strand, pieces)
+        payloads = source.outline.respell(strand, pieces)
         if pieces and length >= 0 and all(payloads[index] != source.frames[index].data for index in pieces):
             yield (named.get(length, f"character-{length}"), whole[:length], source.frames[min(pieces)], payloads)
 
 
 @mutator(
     "cut-json-answer",
+    only_if=lambda source: source.expect.json_answer,
     expects="`reject`; needs `json` among the validator's checks",
     fix="Parse a JSON answer before storing it. A natural finish reason does not make it whole.",
 )
 def cut_json_answer(source: Source) -> Iterator[Damage]:
     """Cuts a JSON answer short inside valid framing, with a natural finish and the terminal event."""
-    strand = source.text_strand
-    for site, prefix, frame, payloads in _prefixes(source, strand) if source.expect_json else ():
+    strand = source.outline.text_strand
+    for site, prefix, frame, payloads in _prefixes(source, strand):
         expectation = source.expect.other_answer({strand: prefix})
-        yield Damage(site, expectation, partial(source.with_payloads, payloads), frame.start)
+        yield Damage(site, expectation, partial(source.outline.with_payloads, payloads), frame.start)
 
 
 @mutator(
@@ -130,40 +141,33 @@ def cut_tool_args(source: Source) -> Iterator[Damage]:
     def capped_after(last: Frame, payloads: dict[int, bytes]) -> list[bytes]:
         state, kept = source.dialect(), source.frames[: last.index + 1]
         state.read((frame.name, payloads.get(frame.index, frame.data)) for frame in kept)
-        raws = source.with_payloads(payloads)[: len(kept)] + source.closing(state, capped=True)
-        return source.assemble(raws, len(kept), tail=False)
+        raws = source.outline.with_payloads(payloads)[: len(kept)] + closing(source, state, capped=True)
+        return source.outline.assemble(raws, len(kept), tail=False)
 
-    strands = [strand for strand in source.strands if strand.kind == "arguments"]
+    strands = [strand for strand in source.outline.strands if strand.kind == "arguments"]
     for number, strand in enumerate(strands, 1):
         if not source.exhaustive and number < len(strands):
             continue
         call = "last-call" if number == len(strands) else f"call-{number}"
         for site, prefix, frame, payloads in _prefixes(source, strand):
             expectation = source.expect.other_answer({strand: prefix})
-            yield Damage(f"{call}:{site}", expectation, partial(source.with_payloads, payloads), frame.start)
+            yield Damage(f"{call}:{site}", expectation, partial(source.outline.with_payloads, payloads), frame.start)
             if not frame.finished:
                 capped = source.expect.reject("the answer hit the token cap", capped=True)
                 yield Damage(f"{call}:{site}:capped", capped, partial(capped_after, frame, payloads), frame.start)
 
 
-def _set_finish(reason: str | None, payload: Json) -> None:
-    for choice in payload.get("choices") or ():
-        choice["finish_reason"] = reason
-    for candidate in payload.get("candidates") or ():
-        candidate.pop("finishReason", None)
-        candidate.update({"finishReason": reason} if reason else {})
-
-
 def _movable_finish(source: Source) -> str | None:
-    """The finish reason of a stream that has one choice and may carry it on any chunk."""
-    answer, frames = source.answer, source.frames
-    if isinstance(answer, OpenAIChat | GeminiSse) and len(answer.choices) == 1:
+    """The finish reason of a stream that has one choice."""
+    answer, frames = source.outline.answer, source.frames
+    if len(answer.choices) == 1:
         return answer.first.finish if frames[source.expect.finish].role == "finish" else None
     return None
 
 
 @mutator(
     "merge-finish-into-content",
+    only_if=has("movable-finish"),
     expects="`accept`",
     fix="Read the content of a chunk before acting on its finish reason.",
 )
@@ -173,18 +177,18 @@ def merge_finish_into_content(source: Source) -> Iterator[Damage]:
         return
     last, legal = (source.frames[source.expect.finish], source.expect.accept("only the finish reason has moved"))
     if last.pieces or last.names_call:
-        answer = source.answer
-        assert isinstance(answer, OpenAIChat | GeminiSse)
+        answer = source.outline.answer
         alone = source.encode(answer.chunk([answer.empty_choice(min(answer.choices), reason)]))
-        frames = source.edited(last, partial(_set_finish, None)), alone
+        frames = source.outline.edited(last, partial(source.outline.answer.set_finish, None)), alone
         yield Damage("split", legal, source.splice(last.index, last.index + 1, *frames), last.start)
     elif last.index and (before := source.frames[last.index - 1]).role == "delta":
-        merged = source.edited(before, partial(_set_finish, reason))
+        merged = source.outline.edited(before, partial(source.outline.answer.set_finish, reason))
         yield Damage("merged", legal, source.splice(before.index, last.index + 1, merged), before.start)
 
 
 @mutator(
     "early-finish",
+    only_if=has("movable-finish"),
     expects="`either`; stopping at the first finish reason is not scored",
     fix="Keep reading content until the stream ends, whatever finish reasons come before.",
 )
@@ -192,14 +196,14 @@ def early_finish(source: Source) -> Iterator[Damage]:
     """Sets a natural finish reason on chunks that are not the last."""
     if not (reason := _movable_finish(source)):
         return
-    finish = partial(_set_finish, reason)
+    finish = partial(source.outline.answer.set_finish, reason)
     for number, (site, frame) in enumerate(source.sites("delta", few=True)):
-        seen = len(source.state(frame.index + 1).text)
+        seen = len(source.outline.state(frame.index + 1).text)
         expectation = source.expect.either("content follows a finish reason", may_stop_at=seen)
-        build = source.splice(frame.index, frame.index + 1, source.edited(frame, finish))
+        build = source.splice(frame.index, frame.index + 1, source.outline.edited(frame, finish))
         yield Damage(site, expectation, build, frame.start)
         if not number:
-            build = source.each(lambda each: source.edited(each, finish) if each.role == "delta" else each.raw)
+            build = source.each(lambda each: source.outline.edited(each, finish) if each.role == "delta" else each.raw)
             yield Damage("every-delta", expectation, build, frame.start)
 
 
@@ -210,13 +214,10 @@ def early_finish(source: Source) -> Iterator[Damage]:
 )
 def hollow_terminal(source: Source) -> Iterator[Damage]:
     """Empties the output that `response.completed` repeats."""
-
-    def hollow(output: object, payload: Json) -> None:
-        payload["response"]["output"] = output
-
     last = source.frames[source.expect.terminal]
-    if isinstance(source.answer, OpenAIResponses) and not last.pieces:
-        expectation = source.expect.either("the deltas are whole, and the final event repeats none of them")
-        for site in ("null", "empty"):
-            frame = source.edited(last, partial(hollow, None if site == "null" else []))
-            yield Damage(site, expectation, source.splice(last.index, last.index + 1, frame), last.start)
+    if last.pieces:
+        return
+    expectation = source.expect.either("the deltas are whole, and the final event repeats none of them")
+    for site, payload in source.outline.answer.hollow_terminals(jsontext.as_object(last.data)).items():
+        frame = source.outline.edited(last, methodcaller("update", payload))
+        yield Damage(site, expectation, source.splice(last.index, last.index + 1, frame), last.start)

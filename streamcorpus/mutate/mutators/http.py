@@ -11,6 +11,7 @@ from streamcorpus.core import jsontext
 from streamcorpus.core.model import Expectation, Response
 from streamcorpus.dialects.base import Dialect
 from streamcorpus.framing.coding import inflate
+from streamcorpus.mutate.conditions import is_sse
 from streamcorpus.mutate.labels import lenient
 from streamcorpus.mutate.mutators.cuts import DEMAND_FINISH
 from streamcorpus.mutate.mutators.provider_errors import instead
@@ -38,20 +39,19 @@ def http_error(source: Source) -> Iterator[Damage]:
 
 @mutator(
     "non-stream-json",
+    only_if=is_sse,
     expects="`either`",
     fix="Read the whole reply as the answer, or reject it. No events must never mean an empty success.",
 )
 def non_stream_json(source: Source) -> Iterator[Damage]:
     """Answers with the equivalent JSON reply instead of a stream, or labels the stream wrongly."""
-    if not source.is_sse:
-        return
-    if reply := source.answer.whole_reply():
+    if reply := source.outline.answer.whole_reply():
         expectation = source.expect.either("the answer is whole, and is not a stream")
         yield Damage("whole-reply", expectation, instead(source, jsontext.dumps(reply), "application/json"))
     mislabelled = source.expect.either("the stream is whole, and not labelled as one", needs="http")
     others = {name: value for name, value in source.headers.items() if name != "content-type"}
     for site, headers in {"labelled-json": others | {"content-type": "application/json"}, "unlabelled": others}.items():
-        yield Damage(site, mislabelled, partial(Response, 200, headers, source.raws))
+        yield Damage(site, mislabelled, partial(Response, 200, headers, source.outline.raws))
 
 
 def _compressed(raws: list[bytes]) -> list[bytes]:
@@ -73,11 +73,11 @@ def _gzipped(source: Source, chunks: list[bytes], kept: int | None = None, insid
 def gzip_valid(source: Source) -> Iterator[Damage]:
     """Compresses the body with gzip, as one member that is flushed after each event or as one per event."""
     legal = source.expect.accept("the stream is whole, and compressed", needs="http")
-    yield Damage("one-member", legal, lambda: _gzipped(source, _compressed(source.raws)))
+    yield Damage("one-member", legal, lambda: _gzipped(source, _compressed(source.outline.raws)))
     yield Damage(
         "many-members",
         lenient(legal, "HTTP clients differ on several gzip members"),
-        lambda: _gzipped(source, [zlib.compress(raw, wbits=31) for raw in source.raws]),
+        lambda: _gzipped(source, [zlib.compress(raw, wbits=31) for raw in source.outline.raws]),
     )
 
 
@@ -88,7 +88,7 @@ def gzip_valid(source: Source) -> Iterator[Damage]:
 )
 def gzip_cut(source: Source) -> Iterator[Damage]:
     """Compresses the body, cuts the compressed bytes, and ends the HTTP message in good order."""
-    chunks, total = _compressed(source.raws), len(source.frames)
+    chunks, total = _compressed(source.outline.raws), len(source.frames)
 
     def damage(site: str, label: Expectation, kept: int, inside: int = 0) -> Damage:
         label = replace(lenient(label, "the gzip stream is cut"), needs="http")

@@ -51,7 +51,9 @@ def duplicate_or_swap_delta(source: Source) -> Iterator[Damage]:
 )
 def drop_opener(source: Source) -> Iterator[Damage]:
     """Removes the event that opens the message, a block or a tool call, and keeps its deltas."""
-    names = [jsontext.dumps(call.name) for choice in source.answer.choices.values() for call in choice.calls.values()]
+    names = [
+        jsontext.dumps(call.name) for choice in source.outline.answer.choices.values() for call in choice.calls.values()
+    ]
     for site, frame in source.sites():
         expectation = source.expect.either("an opening event is lost, and all content is there")
         if frame.names_call and not source.dialect.snapshot_keys:
@@ -72,19 +74,19 @@ def drop_opener(source: Source) -> Iterator[Damage]:
 )
 def restart_stream(source: Source) -> Iterator[Damage]:
     """Sends part of the stream and then all of it again, as a gateway's retry does."""
-    if source.dialect.announces_start and source.answer.started:
+    if source.dialect.announces_start and source.outline.answer.started:
         expectation = source.expect.reject("the stream starts again, which doubles its beginning", salvageable=True)
     else:
         expectation = source.expect.undetectable("nothing marks the second start")
     first = next((frame.index for frame in source.frames if frame.pieces), source.expect.finish)
-    old = None if source.framing is EventStream else _ID.search(source.raws[0])
+    old = None if source.outline.framing is EventStream else _ID.search(source.outline.raws[0])
     for site, kept in source.boundaries(first + 1, source.expect.finish, few=True):
         yield Damage(site, expectation, source.splice(kept, 0), source.offset(kept))
         if old:
 
             def renamed(kept: int = kept, old: bytes = old[1]) -> list[bytes]:
-                again = [raw.replace(old, old + b"r") for raw in source.raws]
-                return source.assemble(source.raws[:kept] + again)
+                again = [raw.replace(old, old + b"r") for raw in source.outline.raws]
+                return source.outline.assemble(source.outline.raws[:kept] + again)
 
             yield Damage(f"{site}:new-id", expectation, renamed, source.offset(kept))
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Response
 from streamcorpus.dialects.base import FAULT, Dialect
-from streamcorpus.dialects.openai_chat import OpenAIChat
-from streamcorpus.dialects.openai_responses import OpenAIResponses
+from streamcorpus.mutate.closings import sentinel_of, then
+from streamcorpus.mutate.conditions import has, is_sse
 from streamcorpus.mutate.labels import lenient
 from streamcorpus.mutate.mutators.cuts import DEMAND_FINISH
 from streamcorpus.mutate.source import Source
@@ -29,13 +29,13 @@ def instead(source: Source, body: bytes, content_type: str | None = None) -> Bui
 )
 def error_event(source: Source) -> Iterator[Damage]:
     """Sends the dialect's in-band error, then ends at once, sends the sentinel, or goes on to a natural finish."""
-    if (event := source.answer.error_event()) is None:
+    if (event := source.outline.answer.error_event()) is None:
         return
     error = source.encode(event)
     for site, kept in source.boundaries():
         tails = {site: [error]}
-        if source.sentinel and kept <= source.expect.terminal:
-            tails[f"{site}:then-sentinel"] = [error, source.sentinel]
+        if sentinel_of(source) and kept <= source.expect.terminal:
+            tails[f"{site}:then-sentinel"] = [error, sentinel_of(source)]
         for name, frames in tails.items():
             yield Damage(name, source.expect.failure(kept), source.end_with(kept, *frames), source.offset(kept))
     for site, kept in source.boundaries(1, source.expect.finish, few=True):
@@ -45,34 +45,32 @@ def error_event(source: Source) -> Iterator[Damage]:
 
 @mutator(
     "error-in-chunk",
+    only_if=has("chat-chunks"),
     expects="`reject`",
     fix="Look for a top-level `error` before skipping a chunk, and allow finish reasons by name.",
 )
 def error_in_chunk(source: Source) -> Iterator[Damage]:
     """Sends an ordinary-looking chat chunk with an `error`: finishing with `error`, or with no choices."""
-    chat = source.answer
-    if not isinstance(chat, OpenAIChat):
-        return
+    chat = source.outline.answer
     for site, kept in source.boundaries(last=source.expect.finish, few=True):
         for name, choices in {"finish-error": [chat.empty_choice(0, "error")], "no-choices": []}.items():
             chunk = source.encode(chat.chunk(choices, error={"code": 502, "message": FAULT}))
-            build = source.cut(kept, chunk, source.sentinel)
+            build = source.cut(kept, chunk, sentinel_of(source))
             yield Damage(f"{site}:{name}", source.expect.failure(kept), build, source.offset(kept))
 
 
-@mutator("error-field", expects="`reject`", fix=DEMAND_FINISH)
+@mutator("error-field", only_if=has("chat-chunks"), expects="`reject`", fix=DEMAND_FINISH)
 def error_field(source: Source) -> Iterator[Damage]:
     """Reports the error in an `error:` field, which a conforming SSE parser drops, then sends the sentinel."""
-    if not isinstance(source.answer, OpenAIChat):
-        return
     field = b"error: " + jsontext.dumps({"code": 500, "message": FAULT}) + source.newline * 2
     for site, kept in source.boundaries(last=source.expect.finish, few=True):
-        expectation = source.expect.sentinel_alone(kept, source.state(kept))
-        yield Damage(site, expectation, source.cut(kept, field, source.sentinel), source.offset(kept))
+        expectation = source.expect.sentinel_alone(kept, source.outline.state(kept))
+        yield Damage(site, expectation, source.cut(kept, field, sentinel_of(source)), source.offset(kept))
 
 
 @mutator(
     "failed-terminal",
+    only_if=lambda source: source.outline.answer.failure() is not None,
     expects="`reject`; a visible `failed` status counts",
     fix="Accept only `response.completed`. The other terminal events arrive like any event.",
 )
@@ -80,12 +78,10 @@ def failed_terminal(source: Source) -> Iterator[Damage]:
     """Ends a Responses stream with `response.failed`, which carries the error and the output so far."""
 
     def failure(state: Dialect) -> list[bytes]:
-        assert isinstance(state, OpenAIResponses)
-        return [source.encode(state.failure())]
+        return [source.encode(event) for event in [state.failure()] if event]
 
-    if isinstance(source.answer, OpenAIResponses):
-        for site, kept in source.boundaries(1, source.expect.terminal):
-            yield Damage(site, source.expect.failure(kept), source.then(kept, failure), source.offset(kept))
+    for site, kept in source.boundaries(1, source.expect.terminal):
+        yield Damage(site, source.expect.failure(kept), then(source, kept, failure), source.offset(kept))
 
 
 @mutator(
@@ -107,13 +103,12 @@ def html_body(source: Source) -> Iterator[Damage]:
 
 @mutator(
     "bare-json-error",
+    only_if=is_sse,
     expects="`reject`; after a sentinel, `accept`",
     fix="An SSE parser skips JSON that has no `data:` before it, so demand the finish reason.",
 )
 def bare_json_error(source: Source) -> Iterator[Damage]:
     """Sends an error object with no `data:` before it, as the whole body or after some events."""
-    if not source.is_sse:
-        return
     error = source.dialect.http_error(500, FAULT)[1]
     nothing = source.expect.reject("the body is an error object")
     yield Damage("whole", nothing, instead(source, jsontext.dumps(error), "application/json"))

@@ -9,6 +9,7 @@ from streamcorpus.core import jsontext
 from streamcorpus.dialects.outline import Frame
 from streamcorpus.framing import Ndjson
 from streamcorpus.framing.base import BOM
+from streamcorpus.mutate.conditions import is_sse
 from streamcorpus.mutate.source import Source
 from streamcorpus.mutate.variant import Damage, mutator
 
@@ -23,8 +24,6 @@ def _changed(source: Source, change: Change, frame: Frame) -> bytes:
 
 
 def _everywhere_and_alone(source: Source, change: Change, form: str = "") -> Iterator[Damage]:
-    if not source.is_sse:
-        return
     legal, changed = source.expect.accept(LEGAL), partial(_changed, source, change)
     if any(changed(frame) != frame.raw for frame in source.frames):
         yield Damage(f"every-event{form}", legal, source.each(changed))
@@ -36,7 +35,7 @@ def _everywhere_and_alone(source: Source, change: Change, form: str = "") -> Ite
 def between_events(source: Source, *lines: bytes) -> Iterator[tuple[str, Callable[[], list[bytes]], int]]:
     """A block of lines at each boundary: the site, the recipe and the offset."""
     block = b"".join(line + source.newline for line in (*lines, b""))
-    for site, kept in source.boundaries(few=True) if source.is_sse else ():
+    for site, kept in source.boundaries(few=True):
         yield site, source.splice(kept, kept, block), source.offset(kept)
 
 
@@ -57,24 +56,30 @@ def _spread(lines: list[bytes], gaps: int = 0) -> list[bytes]:
     return spread
 
 
-@mutator("line-endings", expects="`accept`", fix="End a line at LF, CRLF or a lone CR.")
+@mutator(
+    "line-endings",
+    only_if=lambda source: source.is_sse or source.outline.framing is Ndjson,
+    expects="`accept`",
+    fix="End a line at LF, CRLF or a lone CR.",
+)
 def line_endings(source: Source) -> Iterator[Damage]:
     """Rewrites the line endings as CRLF, LF, CR or a mixture. NDJSON takes CRLF and LF."""
 
     def rewritten(endings: list[bytes]) -> list[bytes]:
         ending = cycle(endings)
-        return [b"".join(line + next(ending) for line in raw.splitlines()) for raw in source.raws]
+        return [b"".join(line + next(ending) for line in raw.splitlines()) for raw in source.outline.raws]
 
     styles = {"crlf": [b"\r\n"], "lf": [b"\n"]}
     if source.is_sse:
         styles |= {"cr": [b"\r"], "mixed": [b"\r", b"\r\n", b"\n"]}  # a CR before an LF would fuse with it
-    for site, endings in styles.items() if source.is_sse or source.framing is Ndjson else ():
+    for site, endings in styles.items():
         if endings != [source.newline]:
             yield Damage(site, source.expect.accept(LEGAL), partial(rewritten, endings))
 
 
 @mutator(
     "split-crlf",
+    only_if=is_sse,
     expects="`accept`",
     fix="After a read that ends in CR, drop an LF that starts the next one.",
     patience=10,
@@ -83,15 +88,14 @@ def split_crlf(source: Source) -> Iterator[Damage]:
     """Uses CRLF, with a chunk boundary between each CR and its LF."""
 
     def split(change: Change) -> list[bytes]:
-        lines = [line for raw in source.raws for line in change(raw.splitlines())]
+        lines = [line for raw in source.outline.raws for line in change(raw.splitlines())]
         return [lines[0] + b"\r", *(b"\n" + line + b"\r" for line in lines[1:]), b"\n"]
 
-    if source.is_sse:
-        yield Damage("every-line", source.expect.accept(LEGAL), partial(split, list))
-        yield Damage("two-line-data", source.expect.accept(LEGAL), partial(split, partial(_spread, gaps=1)))
+    yield Damage("every-line", source.expect.accept(LEGAL), partial(split, list))
+    yield Damage("two-line-data", source.expect.accept(LEGAL), partial(split, partial(_spread, gaps=1)))
 
 
-@mutator("no-space-after-colon", expects="`accept`", fix="The space after a field's colon is optional.")
+@mutator("no-space-after-colon", only_if=is_sse, expects="`accept`", fix="The space after a field's colon is optional.")
 def no_space_after_colon(source: Source) -> Iterator[Damage]:
     """Removes the space after each field's colon."""
     return _everywhere_and_alone(
@@ -99,7 +103,9 @@ def no_space_after_colon(source: Source) -> Iterator[Damage]:
     )
 
 
-@mutator("insert-comment", expects="`accept`", fix="Skip lines that start with a colon, wherever they are.")
+@mutator(
+    "insert-comment", only_if=is_sse, expects="`accept`", fix="Skip lines that start with a colon, wherever they are."
+)
 def insert_comment(source: Source) -> Iterator[Damage]:
     """Inserts a comment between events, or between the lines of one."""
     for site, build, offset in between_events(source, b": keep-alive"):
@@ -108,7 +114,9 @@ def insert_comment(source: Source) -> Iterator[Damage]:
     yield from _everywhere_and_alone(source, lambda lines: [*lines[:-1], b": keep-alive", b""], ":after-data")
 
 
-@mutator("id-then-comment", expects="`accept`", fix="A block with no data is no event, even after an `id`.")
+@mutator(
+    "id-then-comment", only_if=is_sse, expects="`accept`", fix="A block with no data is no event, even after an `id`."
+)
 def id_then_comment(source: Source) -> Iterator[Damage]:
     """Gives the events ids, then inserts a comment and a blank line."""
 
@@ -116,11 +124,16 @@ def id_then_comment(source: Source) -> Iterator[Damage]:
         raws = [_changed(source, partial(_before_data, b"id: %d" % frame.index), frame) for frame in source.frames]
         return [*raws[:kept], b": keep-alive" + source.newline * 2, *raws[kept:]]
 
-    for site, kept in source.boundaries(1, few=True) if source.is_sse else ():
+    for site, kept in source.boundaries(1, few=True):
         yield Damage(site, source.expect.accept(LEGAL), partial(build, kept), source.offset(kept))
 
 
-@mutator("dataless-block", expects="`accept`", fix="A block with no `data` field is no event. Do not parse it.")
+@mutator(
+    "dataless-block",
+    only_if=is_sse,
+    expects="`accept`",
+    fix="A block with no `data` field is no event. Do not parse it.",
+)
 def dataless_block(source: Source) -> Iterator[Damage]:
     """Inserts a block with only `retry`, only `id` or only `event`, or one more blank line."""
     for form, lines in {"retry": [b"retry: 3000"], "id": [b"id: 7"], "event": [b"event: ping"], "blank": []}.items():
@@ -128,7 +141,7 @@ def dataless_block(source: Source) -> Iterator[Damage]:
             yield Damage(f"{site}:{form}", source.expect.accept(LEGAL), build, offset)
 
 
-@mutator("extra-fields", expects="`accept`", fix=_USE_A_PARSER)
+@mutator("extra-fields", only_if=is_sse, expects="`accept`", fix=_USE_A_PARSER)
 def extra_fields(source: Source) -> Iterator[Damage]:
     """Adds `id`, `retry` or an unknown field to events, or moves the `event` line after the data."""
 
@@ -141,16 +154,22 @@ def extra_fields(source: Source) -> Iterator[Damage]:
     yield from _everywhere_and_alone(source, name_last, ":name-last")
 
 
-@mutator("multiline-data", expects="`accept`", fix="Join an event's `data` lines with LF before parsing them.")
+@mutator(
+    "multiline-data",
+    only_if=is_sse,
+    expects="`accept`",
+    fix="Join an event's `data` lines with LF before parsing them.",
+)
 def multiline_data(source: Source) -> Iterator[Damage]:
     """Spreads each payload over several data lines, breaking it between JSON tokens."""
     return _everywhere_and_alone(source, _spread)
 
 
-@mutator("leading-bom", expects="`accept`", fix="Strip one byte order mark at the very start of the body.")
+@mutator(
+    "leading-bom", only_if=is_sse, expects="`accept`", fix="Strip one byte order mark at the very start of the body."
+)
 def leading_bom(source: Source) -> Iterator[Damage]:
     """Puts a byte order mark before the first event, whole or split over chunks."""
-    if source.is_sse:
-        legal, first = source.expect.accept(LEGAL), source.raws[0]
-        yield Damage("whole", legal, source.splice(0, 1, BOM + first))
-        yield Damage("split", legal, source.splice(0, 1, BOM[:1], BOM[1:2], BOM[2:] + first))
+    legal, first = source.expect.accept(LEGAL), source.outline.raws[0]
+    yield Damage("whole", legal, source.splice(0, 1, BOM + first))
+    yield Damage("split", legal, source.splice(0, 1, BOM[:1], BOM[1:2], BOM[2:] + first))
