@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from streamcorpus.mutate.variant import mutator as mutator
     from streamcorpus.record.in_process import Recorder as Recorder
     from streamcorpus.testing import assert_passes as assert_passes
+    from streamcorpus.validators.stubs import stub as stub
 
 _HOMES = {
     "Cassette": "core.model",
@@ -47,6 +48,7 @@ _HOMES = {
     "configure": "config.configuration",
     "iter_text": "contract.wrappers",
     "load": "cassette.file",
+    "stub": "validators.stubs",
     "mutator": "mutate.variant",
 }
 __all__ = list(_HOMES)

@@ -15,6 +15,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 _SIOCOUTQNSD = 0x894B
+_TAIL = 8000
 _MANY_FILES = 10_240  # the most that macOS grants
 
 
@@ -89,3 +90,12 @@ def scratch_file() -> IO[bytes]:
 def read_at(descriptor: int, size: int, offset: int) -> bytes:
     """Read a file that another process is appending to, without moving its position."""
     return os.pread(descriptor, size, offset)
+
+
+def size_of(descriptor: int) -> int:
+    return os.fstat(descriptor).st_size
+
+
+def tail_of(descriptor: int, start: int = 0) -> str:
+    """The end of what has been written to a file since `start`."""
+    return read_at(descriptor, _TAIL, max(start, size_of(descriptor) - _TAIL)).decode(errors="replace")

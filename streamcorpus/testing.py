@@ -2,8 +2,8 @@
 
 import inspect
 import os
+import shlex
 from collections.abc import Callable, Iterable
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -13,32 +13,30 @@ import msgspec
 from streamcorpus.config.configuration import Configuration, in_effect
 from streamcorpus.config.settings import ValidatorSettings
 from streamcorpus.core.errors import StreamcorpusError
-from streamcorpus.core.model import Exchange
-from streamcorpus.corpus import sources as corpus
+from streamcorpus.corpus.sources import gather
 from streamcorpus.interop.files import Search
-from streamcorpus.matrix import baseline as baselines
+from streamcorpus.judge.cell import ID_HERE
+from streamcorpus.judge.gate import Gate
 from streamcorpus.matrix.run import Matrix, Options
-from streamcorpus.matrix.tally import Tally
-from streamcorpus.mutate import catalogue
+from streamcorpus.mutate.catalogue import Selection
 from streamcorpus.report import terminal
-from streamcorpus.report.summary import Summary
+from streamcorpus.report.files import Conclusion
 from streamcorpus.validators import spec
 from streamcorpus.validators.spec import Spec
 
 PathLike = str | os.PathLike[str]
 
 
-def sources(paths: Iterable[PathLike], found: Configuration, dialects: Iterable[str]) -> list[Exchange]:
-    return corpus.sources(Search([os.fspath(path) for path in paths] or found.cassettes, found), dialects)[0]
-
-
 def assert_passes(
     validator: Callable[..., Any] | str,
     *paths: PathLike,
     mutators: Iterable[str] = (),
+    skip_mutators: Iterable[str] = (),
     endings: Iterable[str] = (),
     strict: bool = False,
+    wide: bool = False,
     exhaustive: bool = False,
+    only: str | None = None,
     baseline: PathLike | None = None,
     fail_on: Iterable[str] = (),
     jobs: int | None = None,
@@ -47,29 +45,27 @@ def assert_passes(
     """Raise AssertionError, with the findings, unless the validator passes the matrix.
 
     `validator` is a function, or a name as `-v` takes it. `claims` are the keys of a validator's
-    table in the configuration, such as `dialects` and `checks`.
+    table in the configuration, such as `dialects`, `checks` and `tools`.
     """
     __tracebackhide__ = True
-    found = in_effect(".")
+    found, places, gate = in_effect("."), [os.fspath(path) for path in paths], Gate(fail_on)
     resolved = _spec(validator, found, claims)
-    selection = catalogue.Selection(tuple(mutators), tuple(endings), (), exhaustive, strict)
-    known = None if baseline is None else baselines.read(Path(baseline))
-    matrix = Matrix(sources(paths, found, ()), [resolved], found, selection, Options(jobs))
-    tally = Tally()
-    with closing(matrix.run()) as batches:
-        for cells in batches:
-            tally.add(cells)
-    tally.require_scored()
-    run = matrix.record(tally.cells, ["matrix", *(os.fspath(path) for path in paths), *["--strict"] * strict])
-    summary = Summary(
-        tally,
-        run,
-        catalogue.mutators(found),
-        None if known is None else baselines.compare(known, baselines.of(tally)),
-        fail_on,
+    selection = Selection(
+        tuple(mutators), tuple(endings), (only,) if only else (), exhaustive, strict, tuple(skip_mutators), wide
     )
+    conclusion = Conclusion(gate, None if baseline is None or only else Path(baseline))
+
+    def rerun(_: Spec) -> str:
+        if resolved.pickled or claims.keys() - {"dialects"}:  # no command line can say these
+            return f'add only="{ID_HERE}" to this call'
+        words = ["streamcorpus", "matrix", *places, *["--strict"] * strict, *gate.options, "-v", resolved.name]
+        return f"{shlex.join(words)} --only {ID_HERE}"
+
+    matrix = Matrix(gather(Search(places or found.cassettes, found)), [resolved], found, selection, Options(jobs))
+    summary = conclusion.draw(*matrix.run(rerun), found)
     if summary.failed:
-        raise AssertionError(click.unstyle("\n".join(["the validator fails the matrix", *terminal.report(summary)])))
+        lines = ["the validator fails the matrix", *terminal.report(summary, everything=len(summary.findings) <= 10)]
+        raise AssertionError(click.unstyle("\n".join(lines)))
 
 
 def _spec(validator: Callable[..., Any] | str, found: Configuration, claims: dict[str, Any]) -> Spec:

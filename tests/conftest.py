@@ -10,9 +10,9 @@ from hypothesis import settings
 
 from streamcorpus import dialects
 from streamcorpus.config.configuration import put_into_effect
-from streamcorpus.replay.slot import Slot
 from streamcorpus.transport.server import Server
 from tests.commands import Cli
+from tests.slot import Slot
 from tests.streams import SHARED
 
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", LITELLM_LOCAL_MODEL_COST_MAP="True")

@@ -15,7 +15,7 @@ from streamcorpus.core import jsontext
 from streamcorpus.core.model import Cassette, Exchange
 from streamcorpus.framing import FRAMINGS
 from streamcorpus.interop import export, files
-from streamcorpus.matrix import baseline
+from streamcorpus.matrix import baseline_file as baseline
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.stream import Stream
 from streamcorpus.redaction.redactor import redacted

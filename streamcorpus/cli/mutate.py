@@ -10,7 +10,7 @@ import click
 
 from streamcorpus.cli import context
 from streamcorpus.cli.options import FOLDER, force_option
-from streamcorpus.cli.selecting import selection_of, selection_options, sources
+from streamcorpus.cli.selecting import corpus_of, selection_of, selection_options
 from streamcorpus.config.configuration import Configuration
 from streamcorpus.core import jsontext
 from streamcorpus.core.errors import StreamcorpusError
@@ -51,7 +51,7 @@ def mutate_command(
     if not (output or dry_run or list_only):
         raise click.UsageError("give a folder with -o, or pass --list or --dry-run")
     coverage = Coverage()
-    variants = catalogue.select(sources(paths, found, options["wanted_dialects"]), found, selection, coverage)
+    variants = catalogue.select(corpus_of(paths, found, options["wanted_dialects"]).streams, found, selection, coverage)
     if list_only:
         _print_catalogue(found, coverage, Counter(variant.mutator for variant in variants))
         return

@@ -6,9 +6,8 @@ import click
 
 from streamcorpus.cli import context
 from streamcorpus.config.configuration import DEFAULT, Configuration
-from streamcorpus.core.errors import StreamcorpusError
-from streamcorpus.core.model import WIRE_ENDINGS, Exchange
-from streamcorpus.corpus import sources as corpus
+from streamcorpus.core.model import WIRE_ENDINGS
+from streamcorpus.corpus.sources import Corpus, gather
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
 
@@ -23,6 +22,7 @@ selection_options = context.together(
         ],
         help="Take only this mutator. Repeatable.",
     ),
+    click.option("--skip-mutator", "skipped", multiple=True, metavar="NAME", help="Leave this one out. Repeatable."),
     click.option(
         "--ending",
         "endings",
@@ -35,25 +35,26 @@ selection_options = context.together(
         "--dialect", "wanted_dialects", multiple=True, metavar="NAME", help="Take only its streams. Repeatable."
     ),
     click.option("--only", multiple=True, metavar="ID", help="Take just this variant. Repeatable."),
-    click.option("--exhaustive", is_flag=True, help="Take every site, not one of each class."),
+    click.option("--exhaustive", is_flag=True, help="Take every site."),
     click.option("--strict", is_flag=True, help="Expect the sentinel, and every loss that redundancy reveals."),
 )
 
 
 def selection_of(options: dict[str, Any], found: Configuration) -> Selection:
-    lowered = {key: tuple(name.lower() for name in options[key]) for key in ("mutators", "endings")}
-    selection = Selection(**lowered, only=options["only"], exhaustive=options["exhaustive"], strict=options["strict"])
+    lowered: dict[str, Any] = {
+        key: tuple(name.lower() for name in options[key]) for key in ("mutators", "skipped", "endings")
+    }
+    selection = Selection(
+        **lowered, **{key: options.get(key, False) for key in ("only", "exhaustive", "strict", "wide")}
+    )
     catalogue.selected(selection, found)
     return selection
 
 
-def sources(paths: tuple[str, ...], found: Configuration, wanted_dialects: tuple[str, ...]) -> list[Exchange]:
+def corpus_of(paths: tuple[str, ...], found: Configuration, wanted_dialects: tuple[str, ...]) -> Corpus:
     searched = context.search(paths, found)
-    exchanges, notes = corpus.sources(searched, wanted_dialects)
+    corpus = gather(searched, wanted_dialects)
     context.conclude(searched)
-    if not exchanges:
-        kind = " or ".join(sorted({found.dialects.named(name).name for name in wanted_dialects})) or "a known dialect"
-        raise StreamcorpusError("; ".join([f"{', '.join(searched.paths)}: holds no stream in {kind}", *notes]))
-    for note in () if context.is_shipped(searched) else notes:
+    for note in corpus.notes:
         context.say(note)
-    return exchanges
+    return corpus

@@ -31,12 +31,37 @@ class ValidatorSettings(Table, frozen=True):
     profiles: tuple[Profile, ...] = ()
     checks: tuple[Literal["json", "tool_args"], ...] = ()
     rejects: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+    env: dict[str, str] = {}
     timeout: Seconds | None = None
     total_timeout: Seconds | None = None
 
     def __post_init__(self) -> None:
         if sum(kind is not None for kind in (self.call, self.worker, self.command)) != 1:
             raise ValueError("a validator needs exactly one of `call`, `worker` and `command`")
+
+
+class RouteSettings(Table, frozen=True):
+    upstream: str  # the dialect that the gateway asks us in
+    serves: str | None = None  # the one that it answers in; by default the same
+    model: str = "model"
+    path: str | None = None
+    headers: dict[str, str] = {}
+    body: dict[str, Any] | str | None = None
+
+
+class GatewaySettings(Table, frozen=True):
+    routes: Annotated[tuple[RouteSettings, ...], Meta(min_length=1)]
+    start: Command | None = None
+    url: str | None = None
+    upstream_port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    config: str | None = None
+    env: dict[str, str] = {}
+    ready: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.start is None) == (self.url is None) or (self.url and not self.upstream_port):
+            raise ValueError("a gateway needs either `start`, or `url` and `upstream_port`")
 
 
 class Settings(Table, frozen=True):
@@ -50,8 +75,10 @@ class Settings(Table, frozen=True):
     match_headers: tuple[str, ...] = ()
     allow_hosts: tuple[str, ...] = ()
     keep_env: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
     plugins: tuple[str, ...] = ()
     validators: dict[str, ValidatorSettings] = {}
+    gateways: dict[str, GatewaySettings] = {}
     dialects: dict[str, DialectSettings] = {}
     profiles: tuple[ProfileSettings, ...] = ()
 
@@ -78,7 +105,8 @@ def read(path: Path) -> Settings | None:
 
 def _explain(message: str) -> str:
     """msgspec's complaint, with the nearest valid key or value where one was mistyped."""
-    tables = {"validators": ValidatorSettings, "dialects": DialectSettings, "profiles": ProfileSettings}
+    tables: dict[str, Any] = {"validators": ValidatorSettings, "dialects": DialectSettings, "profiles": ProfileSettings}
+    tables["gateways"] = RouteSettings if ".routes[" in message else GatewaySettings
     place = re.search(r"at `\$\.(\w+)", message)
     table: Any = tables.get(place[1], Settings) if place else Settings
     if key := re.search(r"unknown field `(.*?)`", message):

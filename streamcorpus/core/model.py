@@ -11,7 +11,7 @@ Ending = Literal[WireEnding, RecorderEnding, "unknown"]
 Expect = Literal["reject", "accept", "either", "undetectable"]
 Profile = Literal["no-sentinel", "no-finish-reason"]
 # What a validator must have or declare before a variant counts for it.
-Need = Literal["json", "tool_args", "timeout", "total_timeout", "http"]
+Need = Literal["json", "tool_args", "tool_calls", "timeout", "total_timeout", "http"]
 
 WIRE_ENDINGS: tuple[WireEnding, ...] = get_args(WireEnding)
 PROFILES: tuple[Profile, ...] = get_args(Profile)
@@ -71,6 +71,7 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     prompts_dropped: bool = False
     label: Label | None = None
     route: Route | None = None
+    json_answer: bool = False  # the answer is JSON by request, though the request is not there to show it
     body_unknown: bool = False  # the capture does not show the request's body
     own_asterisks: bool = False  # those in the request are its own text, not masks
     fingerprints: tuple[str, ...] = ()  # of the request's secrets; only in a `.part` file

@@ -4,6 +4,7 @@ from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json, Request
 from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.base import HEARTBEAT, Dialect, finishes, typed
+from streamcorpus.dialects.conversation import Conversation, Draft, first, objects
 from streamcorpus.framing.base import Event
 
 _EVENTS = (
@@ -59,6 +60,47 @@ class Anthropic(Dialect):
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
         return payload.get("type") in _EVENTS
+
+    @classmethod
+    def read_request(cls, body: Json, conversation: Conversation) -> None:
+        for tool in objects(body.get("tools")):
+            if "input_schema" in tool:  # the others are Anthropic's own
+                conversation.offer(tool.get("name"), tool["input_schema"])
+        conversation.schema = first(body, "output_config.format.schema", "output_format.schema")
+        conversation.forces_tool = first(body, "tool_choice.type") in ("any", "tool")
+        for message in objects(body.get("messages")):
+            for block in objects(message.get("content")):
+                if block.get("type") == "tool_use":
+                    conversation.call(block.get("id"), block.get("name"), block.get("input"))
+                elif block.get("type") == "tool_result":
+                    conversation.result(block.get("tool_use_id"), block.get("content"), block.get("is_error"))
+            conversation.say(message.get("role"), message.get("content"))
+
+    @classmethod
+    def request_for(cls, model: str, prompt: str) -> tuple[str, Json] | None:
+        messages = [{"role": "user", "content": prompt}]
+        return cls.path, {"model": model, "max_tokens": 1024, "messages": messages, "stream": True}
+
+    @classmethod
+    def write(cls, draft: Draft) -> list[Event]:
+        blocks: list[tuple[Json, list[Json]]] = []
+        if draft.thinking:
+            thoughts = [{"type": "thinking_delta", "thinking": piece} for piece in draft.thinking]
+            sealed = [*thoughts, {"type": "signature_delta", "signature": "c3RyZWFtY29ycHVz"}]
+            blocks.append(({"type": "thinking", "thinking": "", "signature": ""}, sealed))
+        if draft.text:
+            blocks.append(({"type": "text", "text": ""}, [{"type": "text_delta", "text": each} for each in draft.text]))
+        for call in draft.calls:
+            fragments = [{"type": "input_json_delta", "partial_json": piece} for piece in call.pieces]
+            blocks.append(({"type": "tool_use", "id": call.id, "name": call.name, "input": {}}, fragments))
+        message: Json = {"id": "msg_streamcorpus", "type": "message", "role": "assistant", "model": draft.model}
+        message |= {"content": [], "stop_reason": None, "usage": {"input_tokens": 1, "output_tokens": 1}}
+        payloads: list[Json] = [{"type": "message_start", "message": message}]
+        for index, (block, deltas) in enumerate(blocks):
+            payloads.append({"type": "content_block_start", "index": index, "content_block": block})
+            payloads += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+            payloads.append({"type": "content_block_stop", "index": index})
+        return cls.closed(list(map(cls().event, payloads)))
 
     def take(self, name: str, payload: Json) -> None:
         kind, choice = payload.get("type") or name, self.choices[0]

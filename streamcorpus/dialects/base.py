@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json, Request
 from streamcorpus.dialects.answer import Choice, Choices, joined
+from streamcorpus.dialects.conversation import Conversation, Draft
 from streamcorpus.dialects.tables import ProfileSettings
 from streamcorpus.framing import Framing, Sse
 from streamcorpus.framing.base import BARE, DAMAGED, DONE, END, Event
@@ -94,6 +95,23 @@ class Dialect:
     def asks_for_json(cls, request: Request) -> bool:
         body = jsontext.as_object(request.body)
         return any("json" in str(kind) for path in cls.json_formats for kind in jsontext.pluck(body, path))
+
+    @classmethod
+    def conversation(cls, request: Request) -> Conversation:
+        """What the request holds, as far as it can be read."""
+        conversation = Conversation()
+        with suppress(*MALFORMED):
+            cls.read_request(jsontext.as_object(request.body), conversation)
+        return conversation
+
+    @classmethod
+    def read_request(cls, body: Json, conversation: Conversation) -> None:
+        """Note the tools and messages of a request's body."""
+
+    @classmethod
+    def request_for(cls, model: str, prompt: str) -> tuple[str, Json] | None:
+        """The path and body of a request for a stream."""
+        return None
 
     @classmethod
     def as_asked(cls, request: Request, body: bytes) -> bytes:
@@ -205,6 +223,22 @@ class Dialect:
         return "refusal" if choice.refusal else "tool_call" if choice.calls else kind
 
     # Writing. A mutator that needs what a dialect does not write has no site in it.
+
+    @classmethod
+    def write(cls, draft: Draft) -> list[Event]:
+        """A whole, healthy stream. None of its events, if the dialect cannot write this answer."""
+        return []
+
+    @classmethod
+    def closed(cls, events: list[Event]) -> list[Event]:
+        """These events, and then a natural finish."""
+        state = cls()
+        state.read(events)
+        return events + state.closing(capped=False)
+
+    @classmethod
+    def stream_of(cls, draft: Draft) -> list[bytes]:
+        return cls.framing.join([cls.framing.encode(event) for event in cls.write(draft)])
 
     def closing(self, capped: bool) -> list[Event]:
         """Events that end the stream here in good order, with a natural stop or at the token cap."""

@@ -7,6 +7,7 @@ from streamcorpus.core.model import Json, Request
 from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.anthropic import Anthropic
 from streamcorpus.dialects.base import FAULT, Dialect, finishes
+from streamcorpus.dialects.conversation import Conversation, Draft, first, objects
 from streamcorpus.framing import EventStream
 from streamcorpus.framing.base import Event
 
@@ -53,6 +54,42 @@ class Converse(_Bedrock):
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
         return name in _EVENTS
+
+    @classmethod
+    def read_request(cls, body: Json, conversation: Conversation) -> None:
+        for tool in jsontext.pluck(body, "toolConfig.tools.*.toolSpec"):
+            conversation.offer(tool.get("name"), first(tool, "inputSchema.json"))
+        conversation.forces_tool = first(body, "toolConfig.toolChoice.any", "toolConfig.toolChoice.tool") is not None
+        for message in objects(body.get("messages")):
+            for block in objects(message.get("content")):
+                if call := block.get("toolUse"):
+                    conversation.call(call.get("toolUseId"), call.get("name"), call.get("input"))
+                elif result := block.get("toolResult"):
+                    conversation.result(result.get("toolUseId"), result.get("content"), result.get("status") == "error")
+            conversation.say(message.get("role"), message.get("content"))
+
+    @classmethod
+    def request_for(cls, model: str, prompt: str) -> tuple[str, Json]:
+        path = f"/model/{model}/{cls.path.rpartition('/')[2]}"
+        return path, {"messages": [{"role": "user", "content": [{"text": prompt}]}]}
+
+    @classmethod
+    def write(cls, draft: Draft) -> list[Event]:
+        blocks: list[tuple[Json | None, list[Json]]] = [
+            (None, [{"reasoningContent": {"text": piece}} for piece in draft.thinking]),
+            (None, [{"text": piece} for piece in draft.text]),
+        ]
+        for call in draft.calls:
+            fragments = [{"toolUse": {"input": piece}} for piece in call.pieces]
+            blocks.append(({"toolUse": {"toolUseId": call.id, "name": call.name}}, fragments))
+        event, events = cls().event, []
+        for index, (start, deltas) in enumerate(block for block in blocks if block[1]):
+            place = {"contentBlockIndex": index}
+            events += [event("contentBlockStart", {"start": start, **place})] * bool(start)
+            events += [event("contentBlockDelta", {"delta": delta, **place}) for delta in deltas]
+            events.append(event("contentBlockStop", place))
+        usage = {"usage": {"inputTokens": 1, "outputTokens": 1, "totalTokens": 2}, "metrics": {"latencyMs": 1}}
+        return [*cls.closed([event("messageStart", {"role": "assistant"}), *events]), event("metadata", usage)]
 
     def take(self, name: str, payload: Json) -> None:
         choice, index = self.choices[0], payload.get("contentBlockIndex", 0)
@@ -139,6 +176,11 @@ class InvokeAnthropic(_Bedrock, Anthropic):
     @classmethod
     def claims(cls, request: Request) -> bool:
         return _invoked_family(request) is cls
+
+    @classmethod
+    def request_for(cls, model: str, prompt: str) -> tuple[str, Json]:
+        body = {"anthropic_version": "bedrock-2023-05-31", "max_tokens": 1024}
+        return f"/model/{model}/invoke-with-response-stream", body | {"messages": [{"role": "user", "content": prompt}]}
 
     def event(self, payload: Json) -> Event:
         return "chunk", jsontext.dumps(payload)

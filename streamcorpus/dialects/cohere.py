@@ -3,6 +3,8 @@
 from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.base import FAULT, Dialect, finishes, typed
+from streamcorpus.dialects.conversation import Conversation, Draft
+from streamcorpus.dialects.openai_chat import read_chat_request
 from streamcorpus.framing.base import Event
 
 _PREFIXES = ("message-", "content-", "tool-call-", "tool-plan-")
@@ -24,6 +26,32 @@ class CohereV2(Dialect):
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
         return str(payload.get("type")).startswith(_PREFIXES) and isinstance(payload.get("delta"), dict)
+
+    @classmethod
+    def read_request(cls, body: Json, conversation: Conversation) -> None:
+        read_chat_request(body, conversation)
+
+    @classmethod
+    def request_for(cls, model: str, prompt: str) -> tuple[str, Json]:
+        return cls.path, {"model": model, "messages": [{"role": "user", "content": prompt}], "stream": True}
+
+    @classmethod
+    def write(cls, draft: Draft) -> list[Event]:
+        def block(kind: str, index: int, opening: Json, messages: list[Json]) -> list[Json]:
+            steps = [("start", opening), *(("delta", message) for message in messages)]
+            payloads = [{"type": f"{kind}-{step}", "index": index, "delta": {"message": m}} for step, m in steps]
+            return [*payloads, {"type": f"{kind}-end", "index": index}]
+
+        payloads: list[Json] = [{"type": "message-start", "id": "1", "delta": {"message": {"role": "assistant"}}}]
+        contents = {kind: pieces for kind, pieces in (("thinking", draft.thinking), ("text", draft.text)) if pieces}
+        for index, (kind, pieces) in enumerate(contents.items()):
+            deltas = [{"content": {kind: piece}} for piece in pieces]
+            payloads += block("content", index, {"content": {"type": kind, kind: ""}}, deltas)
+        for index, call in enumerate(draft.calls):
+            opening = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": ""}}
+            fragments: list[Json] = [{"tool_calls": {"function": {"arguments": piece}}} for piece in call.pieces]
+            payloads += block("tool-call", index, {"tool_calls": opening}, fragments)
+        return cls.closed(list(map(typed, payloads)))
 
     def take(self, name: str, payload: Json) -> None:
         kind, choice, delta = payload.get("type") or name, self.choices[0], payload.get("delta") or {}

@@ -6,6 +6,7 @@ from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, Choice, joined, string
 from streamcorpus.dialects.base import FAULT, Dialect, finishes
+from streamcorpus.dialects.conversation import Conversation, Draft, first, objects
 from streamcorpus.framing import JsonArray
 from streamcorpus.framing.base import END, Event
 
@@ -51,6 +52,37 @@ class GeminiSse(Dialect):
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
         return not payload.keys().isdisjoint(("candidates", "usageMetadata", "promptFeedback"))
+
+    @classmethod
+    def read_request(cls, body: Json, conversation: Conversation) -> None:
+        for key in ("functionDeclarations", "function_declarations"):
+            for tool in jsontext.pluck(body, f"tools.*.{key}.*"):
+                schema = first(tool, "parametersJsonSchema", "parameters_json_schema", "parameters")
+                conversation.offer(tool.get("name"), schema)
+        conversation.schema = first(body, "generationConfig.responseJsonSchema", "generationConfig.responseSchema")
+        conversation.forces_tool = first(body, "toolConfig.functionCallingConfig.mode") == "ANY"
+        for content in objects(body.get("contents")):
+            for part in objects(content.get("parts")):
+                if call := first(part, "functionCall", "function_call"):
+                    conversation.call_in_order(call.get("name"), call.get("args"))
+                elif result := first(part, "functionResponse", "function_response"):
+                    conversation.result_in_order(result.get("response"), first(result, "response.error"))
+            conversation.say(content.get("role"), content.get("parts"))
+
+    @classmethod
+    def request_for(cls, model: str, prompt: str) -> tuple[str, Json]:
+        path = cls.path.replace("/model:", f"/{model}:")
+        return path, {"contents": [{"role": "user", "parts": [{"text": prompt}]}]}
+
+    @classmethod
+    def write(cls, draft: Draft) -> list[Event]:
+        parts: list[Json] = [{"text": piece, "thought": True} for piece in draft.thinking]
+        parts += [{"text": piece} for piece in draft.text]
+        parts += [{"functionCall": {"name": c.name, "args": jsontext.as_object(c.arguments)}} for c in draft.calls]
+        usage = {"promptTokenCount": 1, "candidatesTokenCount": len(parts), "totalTokenCount": len(parts) + 1}
+        known = {"usageMetadata": usage, "modelVersion": draft.model}
+        candidates = ({"content": {"parts": [part], "role": "model"}, "index": 0} for part in parts)
+        return cls.closed([cls().chunk([candidate], **known) for candidate in candidates])
 
     def take(self, name: str, payload: Json) -> None:
         self.model = payload.get("modelVersion") or self.model

@@ -6,6 +6,7 @@ from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json, Request
 from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.base import FAULT, Dialect, finishes
+from streamcorpus.dialects.conversation import Conversation, Draft, objects
 from streamcorpus.framing import Ndjson
 from streamcorpus.framing.base import Event
 
@@ -41,6 +42,35 @@ class Ollama(Dialect):
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
         return "done" in payload and "model" in payload
+
+    @classmethod
+    def read_request(cls, body: Json, conversation: Conversation) -> None:
+        for tool in jsontext.pluck(body, "tools.*.function"):
+            conversation.offer(tool.get("name"), tool.get("parameters"))
+        conversation.schema = body["format"] if isinstance(body.get("format"), dict) else None
+        conversation.say("user", body.get("prompt"))
+        for message in objects(body.get("messages")):
+            if message.get("role") == "tool":
+                conversation.result_in_order(message.get("content"))
+                continue
+            conversation.say(message.get("role"), message.get("content"))
+            for call in jsontext.pluck(message, "tool_calls.*.function"):
+                conversation.call_in_order(call.get("name"), call.get("arguments"))
+
+    @classmethod
+    def request_for(cls, model: str, prompt: str) -> tuple[str, Json]:
+        return cls.path, {"model": model, "messages": [{"role": "user", "content": prompt}], "stream": True}
+
+    @classmethod
+    def write(cls, draft: Draft) -> list[Event]:
+        messages: list[Json] = [{"thinking": piece} for piece in draft.thinking]
+        messages += [{"content": piece} for piece in draft.text]
+        for index, call in enumerate(draft.calls):
+            function = {"index": index, "name": call.name, "arguments": jsontext.as_object(call.arguments)}
+            messages.append({"tool_calls": [{"id": call.id, "function": function}]})
+        line = {"model": draft.model, "created_at": "2026-01-01T00:00:00Z"}
+        lines = (line | {"message": {"role": "assistant", "content": ""} | each, "done": False} for each in messages)
+        return cls.closed([("", jsontext.dumps(each)) for each in lines])
 
     def take(self, name: str, payload: Json) -> None:
         choice, message = self.choices[0], payload.get("message") or payload

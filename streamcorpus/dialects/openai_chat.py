@@ -10,6 +10,7 @@ from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, Choice, joined, string
 from streamcorpus.dialects.base import FAULT, MALFORMED, Dialect, finishes
+from streamcorpus.dialects.conversation import Conversation, Draft, first, objects
 from streamcorpus.dialects.tables import ProfileSettings
 from streamcorpus.framing.base import DONE, Event
 
@@ -80,6 +81,29 @@ class OpenAIChat(Dialect):
         if payload.get("object") == "chat.completion.chunk":
             return True
         return bool(jsontext.pluck(payload, "choices.0.delta"))
+
+    @classmethod
+    def read_request(cls, body: Json, conversation: Conversation) -> None:
+        read_chat_request(body, conversation)
+
+    @classmethod
+    def request_for(cls, model: str, prompt: str) -> tuple[str, Json]:
+        return cls.path, {"model": model, "messages": [{"role": "user", "content": prompt}], "stream": True}
+
+    @classmethod
+    def write(cls, draft: Draft) -> list[Event]:
+        deltas: list[Json] = [{"reasoning_content": piece} for piece in draft.thinking]
+        deltas += [{"content": piece} for piece in draft.text]
+        for index, call in enumerate(draft.calls):
+            opening: Json = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": ""}}
+            fragments: list[Json] = [opening, *({"function": {"arguments": piece}} for piece in call.pieces)]
+            deltas += [{"tool_calls": [{"index": index, **fragment}]} for fragment in fragments]
+        opening = deltas.pop(0) if draft.text_first else {"content": ""}
+        deltas.insert(0, {"role": "assistant", **opening})
+        writer = cls()
+        writer.envelope = {"id": "chatcmpl-streamcorpus", "object": "chat.completion.chunk", "created": 1}
+        writer.envelope["model"] = draft.model
+        return cls.closed([writer.chunk([{"index": 0, "delta": delta, "finish_reason": None}]) for delta in deltas])
 
     def read(self, events: Iterable[Event]) -> None:
         """Ordinary chunks decode straight into structs. Any other event goes round by `take`."""
@@ -219,11 +243,38 @@ class OpenAICompletions(OpenAIChat):
     def recognises(cls, name: str, payload: Json) -> bool:
         return payload.get("object") == "text_completion" and not super().recognises(name, payload)
 
+    @classmethod
+    def read_request(cls, body: Json, conversation: Conversation) -> None:
+        conversation.say("user", body.get("prompt"))
+
+    @classmethod
+    def request_for(cls, model: str, prompt: str) -> tuple[str, Json]:
+        return cls.path, {"model": model, "prompt": prompt, "stream": True}
+
+    @classmethod
+    def write(cls, draft: Draft) -> list[Event]:
+        return []
+
     def empty_choice(self, index: int, finish: str | None) -> Json:
         return {"index": index, "text": "", "logprobs": None, "finish_reason": finish}
 
     def _whole_choice(self, choice: Choice) -> Json:
         return {"text": joined(choice.text)}
+
+
+def read_chat_request(body: Json, conversation: Conversation) -> None:
+    """Cohere's requests have this shape too."""
+    for tool in (*jsontext.pluck(body, "tools.*.function"), *objects(body.get("functions"))):
+        conversation.offer(tool.get("name"), tool.get("parameters"))
+    conversation.schema = first(body, "response_format.json_schema.schema", "response_format.json_schema")
+    conversation.forces_tool = body.get("tool_choice") not in (None, "auto", "none")
+    for message in objects(body.get("messages")):
+        if message.get("role") == "tool":
+            conversation.result(message.get("tool_call_id"), message.get("content"))
+            continue
+        conversation.say(message.get("role"), message.get("content"))
+        for call in objects(message.get("tool_calls")):
+            conversation.call(call.get("id"), first(call, "function.name"), first(call, "function.arguments"))
 
 
 def _take_parts(choice: Choice, parts: Any) -> None:

@@ -7,6 +7,7 @@ from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, joined, string
 from streamcorpus.dialects.base import FAULT, HEARTBEAT, Dialect, finishes, typed
+from streamcorpus.dialects.conversation import Conversation, Draft, first, objects
 from streamcorpus.dialects.openai_chat import SDK_REFUSES
 from streamcorpus.framing.base import Event
 
@@ -16,6 +17,13 @@ _DELTAS = {
     "response.reasoning_text.delta": "thinking",
     "response.reasoning_summary_text.delta": "thinking",
     "response.custom_tool_call_input.delta": "other",
+}
+_USAGE = {
+    "input_tokens": 1,
+    "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+    "output_tokens": 1,
+    "output_tokens_details": {"reasoning_tokens": 0},
+    "total_tokens": 2,
 }
 
 
@@ -58,6 +66,82 @@ class OpenAIResponses(Dialect):
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
         return str(payload.get("type")).startswith("response.")
+
+    @classmethod
+    def read_request(cls, body: Json, conversation: Conversation) -> None:
+        for tool in objects(body.get("tools")):
+            if tool.get("type") == "function":
+                conversation.offer(tool.get("name"), tool.get("parameters"))
+        conversation.schema = first(body, "text.format.schema")
+        conversation.forces_tool = body.get("tool_choice") not in (None, "auto", "none")
+        if isinstance(body.get("input"), str):
+            conversation.say("user", body["input"])
+        for item in objects(body.get("input")):
+            kind = str(item.get("type"))
+            if kind.endswith("_call"):
+                conversation.call(item.get("call_id"), item.get("name", kind), first(item, "arguments", "input"))
+            elif kind.endswith("_call_output"):
+                conversation.result(item.get("call_id"), item.get("output"))
+            elif "role" in item:
+                conversation.say(item["role"], item.get("content"))
+
+    @classmethod
+    def request_for(cls, model: str, prompt: str) -> tuple[str, Json]:
+        return cls.path, {"model": model, "input": prompt, "stream": True}
+
+    @classmethod
+    def write(cls, draft: Draft) -> list[Event]:
+        steps: list[tuple[str, Json]] = []
+        output: list[Json] = []
+
+        def item(opened: Json, done: Json, *inside: tuple[str, Json]) -> None:
+            place = {"output_index": len(output)}
+            output.append(opened | done | {"status": "completed"})
+            steps.append(("output_item.added", {**place, "item": opened | {"status": "in_progress"}}))
+            steps.extend((kind, {"item_id": opened["id"], **place, **members}) for kind, members in inside)
+            steps.append(("output_item.done", {**place, "item": output[-1]}))
+
+        if draft.thinking:
+            at, summary = {"summary_index": 0}, {"type": "summary_text", "text": "".join(draft.thinking)}
+            item(
+                {"id": "rs_streamcorpus", "type": "reasoning", "summary": []},
+                {"summary": [summary]},
+                ("reasoning_summary_part.added", {**at, "part": summary | {"text": ""}}),
+                *(("reasoning_summary_text.delta", {**at, "delta": piece}) for piece in draft.thinking),
+                ("reasoning_summary_text.done", {**at, "text": summary["text"]}),
+                ("reasoning_summary_part.done", {**at, "part": summary}),
+            )
+        if draft.text:
+            at, part = {"content_index": 0}, _part(list(draft.text))
+            item(
+                {"id": "msg_streamcorpus", "type": "message", "role": "assistant", "content": []},
+                {"content": [part]},
+                ("content_part.added", {**at, "part": _part([])}),
+                *(("output_text.delta", {**at, "delta": piece, "logprobs": []}) for piece in draft.text),
+                ("output_text.done", {**at, "text": part["text"], "logprobs": []}),
+                ("content_part.done", {**at, "part": part}),
+            )
+        for call in draft.calls:
+            item(
+                {
+                    "id": f"fc_{call.id}",
+                    "type": "function_call",
+                    "call_id": call.id,
+                    "name": call.name,
+                    "arguments": "",
+                },
+                {"arguments": call.arguments},
+                *(("function_call_arguments.delta", {"delta": piece}) for piece in call.pieces),
+                ("function_call_arguments.done", {"name": call.name, "arguments": call.arguments}),
+            )
+        response: Json = {"id": "resp_streamcorpus", "object": "response", "created_at": 1, "model": draft.model}
+        response |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
+        steps.insert(0, ("created", {"response": response | {"status": "in_progress", "output": []}}))
+        steps.append(("completed", {"response": response | {"status": "completed", "output": output, "usage": _USAGE}}))
+        return [
+            typed({"type": f"response.{kind}", **members, "sequence_number": number})
+            for number, (kind, members) in enumerate(steps)
+        ]
 
     def take(self, name: str, payload: Json) -> None:
         number, kind, choice = payload.get("sequence_number"), payload.get("type") or name, self.choices[0]

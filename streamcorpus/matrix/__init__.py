@@ -1,1 +1,1 @@
-"""Plan the cells, run them under supervision, grade them, and compare with a baseline."""
+"""Plan the cells of a run, have workers examine them, and tally the grades."""

@@ -8,7 +8,7 @@ import msgspec
 from streamcorpus.core import limits
 from streamcorpus.core.errors import StreamcorpusError, naming
 from streamcorpus.framing.base import BOM
-from streamcorpus.matrix.cell import Cell, Run
+from streamcorpus.judge.cell import Cell, Run
 from streamcorpus.matrix.tally import Tally
 from streamcorpus.mutate.variant import CONTROL
 
@@ -67,7 +67,8 @@ def merge(paths: Iterable[str]) -> tuple[Tally, Run]:
         _check_whole(shards)
     every = [run for shards in runs.values() for _, run in shards]
     notes = tuple(dict.fromkeys(note for run in every for note in run.notes))
-    return tally, msgspec.structs.replace(every[0], notes=notes)
+    described = {name: each for run in every for name, each in run.validators.items()}
+    return tally, msgspec.structs.replace(every[0], notes=notes, validators=described)
 
 
 def _check_whole(shards: list[tuple[str, Run]]) -> None:

@@ -25,6 +25,8 @@ class Selection(Struct, frozen=True):
     only: tuple[str, ...] = ()
     exhaustive: bool = False
     strict: bool = False
+    skipped: tuple[str, ...] = ()
+    wide: bool = False  # for `matrix`: every variant that `mutate` writes, not a sample of them
 
     def __post_init__(self) -> None:
         for name in set(self.endings) - set(WIRE_ENDINGS):
@@ -70,9 +72,9 @@ def mutators(configuration: Configuration) -> dict[str, Mutator]:
 def selected(selection: Selection, configuration: Configuration) -> list[str]:
     """The names to ask `variants` for."""
     names = [CONTROL, AS_RECORDED, *mutators(configuration)]
-    for name in set(selection.mutators) - set(names):
+    for name in {*selection.mutators, *selection.skipped} - set(names):
         raise unknown("mutator", name, names)
-    return [name for name in names if name in selection.mutators or not selection.mutators]
+    return [name for name in names if name in (selection.mutators or names) and name not in selection.skipped]
 
 
 def names_for(stream: Stream, names: list[str], selection: Selection) -> list[str]:
@@ -80,7 +82,7 @@ def names_for(stream: Stream, names: list[str], selection: Selection) -> list[st
     if stream.has_sites:
         return [name for name in names if name != AS_RECORDED]
     own = stream.whole.mutator
-    return [own] if own in names or not selection.mutators else []
+    return [own] if own in names or not (selection.mutators or own in selection.skipped) else []
 
 
 def mutable(exchanges: Iterable[Exchange], dialects: Dialects) -> tuple[list[Exchange], list[str]]:

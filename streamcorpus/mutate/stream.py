@@ -33,7 +33,8 @@ class Stream:
             last.set_bytes(outline.framing.terminated(last.raw, outline.newline), last.data)
         self.answer = outline.answer
         self.profile = meta.profile if meta.label else self._profile_in_use()
-        json_answer = self.dialect.asks_for_json(cassette.request) and jsontext.parses(self.answer.text)
+        asked_for_json = meta.json_answer or self.dialect.asks_for_json(cassette.request)
+        json_answer = asked_for_json and jsontext.parses(self.answer.text)
         self.expect_json = meta.label.expect_json if meta.label else json_answer
         self.source = Source(
             outline, Labels(outline, self.profile, self.expect_json, strict), self._headers(), exhaustive

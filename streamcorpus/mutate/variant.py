@@ -1,6 +1,7 @@
 """Mutators, the damage they describe, and variants: lazy recipes that are built only when needed."""
 
 from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -16,6 +17,7 @@ Build = Callable[[], list[bytes] | Response]
 CROSSED: tuple[WireEnding, ...] = ("clean", "close", "fin", "short", "rst")
 CONTROL = "control"
 AS_RECORDED = "as-recorded"
+NEVER_HEALS = "never-heals"  # in a cell's id, before the ending: a repeat gets the variant again
 
 
 class Damage(Struct):
@@ -40,6 +42,11 @@ class Mutator(Struct, frozen=True):
     fix: str
     patience: float  # seconds that a right client may need beyond the usual deadline
     only_if: Callable[["Source"], bool]
+
+    @property
+    def is_a_legal_form(self) -> bool:
+        """Its fix is about reading a stream right, not about noticing a broken one."""
+        return self.expects.startswith(("`accept`", "`either`"))
 
     @property
     def summary(self) -> str:
@@ -85,6 +92,11 @@ class Variant(Struct):
     @property
     def dialect(self) -> str:
         return self.stream.dialect.name
+
+    @property
+    def sdk_refuses(self) -> bool:
+        """It is legal, and the dialect's own SDK refuses it all the same."""
+        return any(fnmatchcase(f"{self.mutator}:{self.damage.site}", each) for each in self.stream.dialect.sdk_refuses)
 
     def response(self) -> Response:
         return replace(self.damage.response(self.stream.source), ending=self.ending)

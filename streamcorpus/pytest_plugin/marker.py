@@ -11,52 +11,36 @@ from streamcorpus.pytest_plugin.replaying import set_variables
 
 if TYPE_CHECKING:
     from streamcorpus.mutate.variant import Variant
-    from streamcorpus.replay.slot import Slot
-    from streamcorpus.testing import PathLike
-    from streamcorpus.transport.server import Server
+    from streamcorpus.pytest_plugin.marked import Bench, Marked, Trial
+
+_MARKED = pytest.StashKey["dict[str, Marked]"]()
+
+
+def _marked(node: pytest.Item, config: pytest.Config) -> Marked:
+    """Tests that have the same marker share their streams and their plan."""
+    from streamcorpus.core.errors import StreamcorpusError
+    from streamcorpus.pytest_plugin.marked import Marked
+
+    marker, known = node.get_closest_marker("streamcorpus"), config.stash.setdefault(_MARKED, {})
+    assert marker
+    if (key := repr(marker)) not in known:
+        flags = {name: True for name in ("strict", "wide", "exhaustive") if config.getoption(f"streamcorpus_{name}")}
+        try:
+            known[key] = Marked(config.rootpath, *marker.args, **{**marker.kwargs, **flags})
+        except StreamcorpusError as error:
+            problem = str(error)
+        else:
+            return known[key]
+        pytest.fail(f"streamcorpus: {problem}", pytrace=False)
+    return known[key]
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if marker := metafunc.definition.get_closest_marker("streamcorpus"):
-        variants = _variants(metafunc.config, *marker.args, **marker.kwargs)
+    if metafunc.definition.get_closest_marker("streamcorpus"):
+        variants = _marked(metafunc.definition, metafunc.config).variants
         if "streamcorpus_variant" not in metafunc.fixturenames:
             metafunc.fixturenames.append("streamcorpus_variant")
         metafunc.parametrize("streamcorpus_variant", variants, ids=[variant.id for variant in variants])
-
-
-def _variants(
-    config: pytest.Config,
-    *paths: PathLike,
-    dialects: tuple[str, ...] = (),
-    mutators: tuple[str, ...] = (),
-    endings: tuple[str, ...] = (),
-    claims: tuple[str, ...] = (),
-    strict: bool = False,
-    exhaustive: bool = False,
-) -> list[Variant]:
-    from streamcorpus import testing
-    from streamcorpus.config.configuration import in_effect
-    from streamcorpus.core.errors import StreamcorpusError
-    from streamcorpus.matrix.grading import not_applicable
-    from streamcorpus.mutate import catalogue
-
-    exhaustive = exhaustive or config.getoption("streamcorpus_exhaustive")
-    strict = strict or config.getoption("streamcorpus_strict")
-    try:
-        found = in_effect(config.rootpath)
-        exchanges = testing.sources([config.rootpath / path for path in paths], found, dialects)
-        names = ("control", *mutators) if mutators else ()
-        variants = catalogue.select(
-            exchanges, found, catalogue.Selection(names, tuple(endings), (), exhaustive, strict)
-        )
-        scored = [each for each in variants if not not_applicable(each, frozenset({"http", *claims}))]
-    except StreamcorpusError as error:
-        problem = str(error)
-    else:
-        if scored:
-            return scored
-        problem = "the marker selects no variant that can be scored"
-    pytest.fail(f"streamcorpus: {problem}", pytrace=False)
 
 
 @pytest.fixture
@@ -66,66 +50,55 @@ def streamcorpus_variant() -> Variant:
 
 
 @pytest.fixture(scope="session")
-def _streamcorpus_server() -> Iterator[Server]:
-    from streamcorpus.transport.server import Server
+def _streamcorpus_bench() -> Iterator[Bench]:
+    from streamcorpus.pytest_plugin.marked import Bench
 
-    with Server() as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def _streamcorpus_idle_slot(_streamcorpus_server: Server) -> Slot:
-    from streamcorpus.replay.slot import Slot
-
-    return Slot(_streamcorpus_server)
+    bench = Bench()
+    yield bench
+    bench.server.close()
 
 
 @pytest.fixture
-def _streamcorpus_slot(
-    streamcorpus_variant: Variant, _streamcorpus_idle_slot: Slot, _streamcorpus_server: Server
-) -> Iterator[Slot]:
-    from streamcorpus.replay.environment import base_urls
-    from streamcorpus.replay.offline import Fence
+def _streamcorpus_trial(
+    request: pytest.FixtureRequest, streamcorpus_variant: Variant, _streamcorpus_bench: Bench
+) -> Iterator[Trial]:
+    from streamcorpus.config.configuration import put_into_effect
+    from streamcorpus.pytest_plugin.marked import Trial
 
-    _streamcorpus_idle_slot.load(streamcorpus_variant.response())
-    fence = Fence(_streamcorpus_server, streamcorpus_variant.stream.configuration)
-    undo = fence.redirect(_streamcorpus_idle_slot.origin)
+    marked, node = _marked(request.node, request.config), request.node
+    others = {name: id(value) for name, value in node.callspec.params.items() if name != "streamcorpus_variant"}
+    trial = Trial(
+        marked, streamcorpus_variant, _streamcorpus_bench, f"{node.parent.nodeid} {node.originalname} {others}"
+    )
+    before, undo = put_into_effect(marked.configuration), trial.stage.fence.redirect(trial.stage.origin)
     with pytest.MonkeyPatch.context() as patch:
-        set_variables(patch, base_urls(_streamcorpus_idle_slot.origin) | fence.environment())
-        yield _streamcorpus_idle_slot
+        set_variables(patch, trial.stage.environment())
+        yield trial
     undo()
-    if fence.refusals:
-        pytest.fail(fence.refusals[0], pytrace=False)
+    put_into_effect(before)
+    if refusals := trial.stage.fence.refusals:
+        pytest.fail(refusals.pop(), pytrace=False)
 
 
 @pytest.fixture
-def streamcorpus_url(streamcorpus_variant: Variant, _streamcorpus_slot: Slot) -> str:
+def streamcorpus_url(streamcorpus_variant: Variant, _streamcorpus_trial: Trial) -> str:
     """The endpoint that answers with the variant."""
-    return _streamcorpus_slot.url(streamcorpus_variant)
+    return _streamcorpus_trial.stage.origin + streamcorpus_variant.stream.dialect.path
 
 
 @pytest.fixture
-def streamcorpus_base_url(streamcorpus_variant: Variant, _streamcorpus_slot: Slot) -> str:
+def streamcorpus_base_url(streamcorpus_variant: Variant, _streamcorpus_trial: Trial) -> str:
     """What the dialect's SDK takes as its base URL. It is the same in every test of a process."""
-    return _streamcorpus_slot.base_url(streamcorpus_variant)
+    return _streamcorpus_trial.stage.origin + streamcorpus_variant.stream.dialect.base_path
 
 
 @pytest.fixture
-def streamcorpus_verify(streamcorpus_variant: Variant, _streamcorpus_slot: Slot) -> Callable[..., None]:
+def streamcorpus_verify(_streamcorpus_trial: Trial) -> Callable[..., None]:
     """Call a function with these arguments, and fail unless it does with the variant what a right client does."""
-    from streamcorpus.config.settings import ValidatorSettings
-    from streamcorpus.matrix import grading
-    from streamcorpus.matrix.cell import FINDINGS
-    from streamcorpus.validators.function import outcome_of
 
     def verify(function: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
-        variant = streamcorpus_variant
-        outcome = outcome_of(lambda: function(*args, **kwargs), ValidatorSettings(call="test"))
-        did, grade = grading.describe(variant, outcome), grading.grade(variant, outcome)
-        if not _streamcorpus_slot.requests:
-            pytest.fail(f"it never fetched the variant, and {did}", pytrace=False)
-        if grade in FINDINGS:
-            expected = f"expected {variant.expect}, because {variant.expectation.reason}"
-            pytest.fail(f"{grade}: {expected}; it {did}", pytrace=False)
+        __tracebackhide__ = True
+        if complaint := _streamcorpus_trial.complaint(lambda: function(*args, **kwargs)):
+            pytest.fail(complaint, pytrace=False)
 
     return verify

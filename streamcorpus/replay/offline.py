@@ -49,10 +49,13 @@ class Fence:
     def __init__(
         self, server: Server, configuration: Configuration, on_refusal: Callable[[str], None] = lambda message: None
     ) -> None:
-        self._configuration, self._on_refusal = configuration, on_refusal
-        self._allowed = [_host_name(each) for each in configuration.settings.allow_hosts]
+        self.configuration, self._on_refusal = configuration, on_refusal
         self._origin = server.listen(self._refuse)
         self.refusals: list[str] = []
+
+    @property
+    def _allowed(self) -> list[str]:
+        return [_host_name(each) for each in self.configuration.settings.allow_hosts]
 
     def environment(self, own_host: str = "") -> dict[str, str]:
         keys = {*_ALWAYS_SET.split(), *(name for name in os.environ if _A_KEY.search(name.upper()))}
@@ -62,7 +65,7 @@ class Fence:
         for name, value in {"HTTP": self._origin, "HTTPS": self._origin, "NO": exempt}.items():
             variables |= dict.fromkeys((f"{name}_PROXY", f"{name.lower()}_proxy"), value)
         variables |= {name: self._origin for name in ("ALL_PROXY", "all_proxy") if name in os.environ}
-        kept = self._configuration.settings.keep_env
+        kept = self.configuration.settings.keep_env
         return {name: value for name, value in variables.items() if not any(fnmatchcase(name, each) for each in kept)}
 
     def redirect(self, origin: str) -> Callable[[], None]:
@@ -76,7 +79,7 @@ class Fence:
                 return False
         if any(host == each or host.endswith(f".{each}") or each == "*" for each in (*_LOOPBACK, *self._allowed)):
             return False
-        return self._configuration.dialects.asked_for(Request(url=target)) is not None
+        return self.configuration.dialects.asked_for(Request(url=target)) is not None
 
     def _refuse(self, connection: Connection, request: Request) -> None:
         host = _host_name(request.url if not request.url.startswith("/") else request.headers.get("host", ""))

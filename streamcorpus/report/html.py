@@ -1,60 +1,124 @@
-"""One page that needs nothing else. Results reach it as escaped text or as JSON, never as markup."""
+"""One page that needs nothing else. Results reach it as escaped text or as JSON, never as markup.
+
+All the wording is made here. The page's script only filters, counts and draws.
+"""
 
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader
+from msgspec.structs import asdict
 
 from streamcorpus.core.model import Json
 from streamcorpus.core.visible import printable
-from streamcorpus.matrix.cell import FINDINGS, GRADES, Cell
+from streamcorpus.judge.cell import FINDINGS, GRADES, Cell
+from streamcorpus.judge.words import EXCUSES
+from streamcorpus.matrix.tally import telling
 from streamcorpus.mutate import catalogue
-from streamcorpus.report.summary import Summary, headline, words
+from streamcorpus.report import advice
+from streamcorpus.report.summary import SUITE, Summary, words
+
+_WORDS = {
+    "validator": "The code under test: a client, an agent, a gateway or a test.",
+    "variant": "A recorded stream with one change: a fault, or another legal form.",
+    "cell": "One validator on one variant.",
+    "control": "The healthy stream. A validator must pass it before its variants count.",
+    "turn": "One request of a conversation, with its answer. One turn is damaged at a time.",
+    "ending": "How the HTTP message ends: clean and close are quiet; fin, short and rst break the connection.",
+    "baseline": "A file of known findings. Against one, only what got worse fails.",
+}
 
 
-def _example(summary: Summary, cell: Cell) -> Json:
-    assert cell.evidence
-    evidence = cell.evidence
-    texts = {
-        "id": cell.id,
-        "expect": cell.expect,
-        "ending": cell.ending,
-        "did": cell.did,
-        "rerun": summary.command(cell),
-    }
-    texts |= {name: getattr(evidence, name) for name in ("reason", "before", "after", "lost", "got")}
-    return {"offset": cell.offset, **{name: printable(text) for name, text in texts.items() if text}}
+class _Page:
+    def __init__(self, summary: Summary) -> None:
+        self._summary = summary
+        self._cells: list[Json] = []
+        self._places: dict[tuple[str, str], int] = {}
 
+    def _cell(self, cell: Cell) -> int:
+        """Its place in the page's list of cells."""
+        if (cell.validator, cell.id) not in self._places:
+            summary, self._places[cell.validator, cell.id] = self._summary, len(self._cells)
+            shown = {
+                name: getattr(cell, name) for name in ("id", "mutator", "grade", "expect", "ending", "offset", "did")
+            }
+            shown |= {"validator": printable(cell.validator), "fix": summary.fix(cell), "rerun": summary.command(cell)}
+            evidence = asdict(cell.evidence) if cell.evidence else {}
+            self._cells.append(shown | {name: value for name, value in evidence.items() if value})
+        return self._places[cell.validator, cell.id]
 
-def _data(summary: Summary) -> Json:
-    tally, known = summary.tally, summary.mutators
-    rows = [
-        {"name": name, "family": catalogue.family(found), "summary": found.summary, "fix": found.fix}
-        if (found := known.get(name))
-        else {"name": name, "family": "The recordings as they are"}
-        for name in summary.grid
-    ]
-    classes = []
-    for kind in tally.counts:
-        examples: Json = {}
-        for grade in GRADES:
-            cells = {cell.id: cell for each in (tally.midway, tally.examples) if (cell := each.get((kind, grade)))}
-            if cells:
-                examples[grade] = [_example(summary, cell) for cell in cells.values()]
-        names = dict(zip(("validator", "dialect", "mutator"), kind, strict=True))
-        classes.append({**names, "grades": tally.grades([kind]), "examples": examples})
-    strips = [
-        {"validator": validator, "source": source, "dialect": strip.dialect, "size": strip.size}
-        | {"cuts": sorted(strip.cuts.values())}
-        for (validator, source), strip in tally.strips.items()
-        if strip.cuts
-    ]
-    scale = {"grades": GRADES, "findings": FINDINGS}
-    return {**scale, "validators": tally.validators, "rows": rows, "classes": classes, "strips": strips}
+    def _groups(self) -> list[Json]:
+        """The cells of each fault class that have one grade and reason, and belong to one finding."""
+        summary, merged = self._summary, dict[tuple[object, ...], Json]()
+        numbers = {key: number for number, finding in enumerate(summary.findings) for key in finding.groups}
+        for key, group in sorted(summary.tally.groups.items(), key=lambda item: telling(item[1].example)):
+            name, number = key.fault_class, numbers.get(key)
+            facts = {
+                "validator": printable(summary.column(name.validator)),
+                "dialect": name.dialect,
+                "mutator": name.mutator,
+            }
+            same = *facts.values(), key.grade, key.reason, number
+            if same not in merged:
+                ruling = {
+                    "grade": key.grade,
+                    "reason": key.reason,
+                    "finding": number,
+                    "cell": self._cell(group.example),
+                }
+                merged[same] = {**facts, **ruling, "count": 0}
+            merged[same]["count"] += group.count
+        return list(merged.values())
+
+    def _strips(self) -> list[Json]:
+        return [
+            {"validator": printable(validator), "dialect": dialect, "source": source}
+            | {name: getattr(strip, name) for name in ("size", "cuts", "misses", "missed_from", "missed_to")}
+            | {"marks": [self._cell(cell) for _, cell in sorted(strip.marks.items())]}
+            for (validator, dialect, source), strip in self._summary.tally.strips.kept.items()
+            if self._summary.column(validator) != SUITE
+        ]
+
+    def data(self) -> Json:
+        summary, strips = self._summary, self._summary.tally.strips
+        rows = [
+            {"name": name, "family": catalogue.family(found), "summary": found.summary}
+            if (found := summary.mutators.get(name))
+            else {"name": name, "family": "The recordings as they are"}
+            for name in summary.grid
+        ]
+        cuts = [
+            {
+                "validator": printable(summary.column(who)),
+                "dialect": dialect,
+                "cuts": count,
+                "misses": strips.misses[who, dialect],
+            }
+            for (who, dialect), count in strips.cuts.items()
+        ]
+        return {
+            "grades": GRADES,
+            "findingGrades": FINDINGS,
+            "excuses": EXCUSES,
+            "countMark": advice.COUNT,
+            "hasBaseline": summary.diff is not None,
+            "rows": rows,
+            "findings": [{"wording": each.wording, "standing": each.standing} for each in summary.findings],
+            "groups": self._groups(),
+            "strips": self._strips(),
+            "cuts": cuts,
+            "cells": self._cells,
+        }
 
 
 def render(summary: Summary) -> bytes:
     pages = Environment(loader=FileSystemLoader(Path(__file__).with_name("page")), autoescape=True, trim_blocks=True)
-    pages.filters |= {"printable": printable, "words": words, "headline": headline}
-    dialects = sorted({dialect for _, dialect, _ in summary.tally.counts})
-    page = pages.get_template("page.html").render(summary=summary, data=_data(summary), dialects=dialects)
+    pages.filters |= {"printable": printable, "words": words}
+    seen = {grade for grades in summary.classes.values() for grade in grades}
+    page = pages.get_template("page.html").render(
+        summary=summary,
+        data=_Page(summary).data(),
+        dialects=sorted({name.dialect for name in summary.classes}),
+        glossary=_WORDS | {words(grade): meaning for grade, meaning in advice.MEANINGS.items() if grade in seen},
+        tone="missed" if summary.failed else "crashed" if summary.findings else "pass",
+    )
     return page.encode(errors="backslashreplace")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from streamcorpus.core.visible import printable
-from streamcorpus.report.summary import Summary, headline, score, words
+from streamcorpus.report.summary import Summary, score, words
 
 _MOST = 25  # a comment on a pull request has a size limit
 
@@ -15,14 +15,14 @@ def _code(text: str) -> str:
 
 
 def _lines(summary: Summary) -> Iterator[str]:
-    validators = summary.tally.validators
+    validators = summary.columns
     yield from (f"## streamcorpus: {summary.outcome}", "", f"{summary.totals}.", "")
     for title, changes in summary.diff.sections().items() if summary.diff else ():
         if changes:
             yield from (f"### {title.capitalize()} ({len(changes)})", "")
             for change in changes[:_MOST]:
                 who, dialect, mutator = change.fault_class
-                yield f"- {_code(who)} {_code(f'{dialect}/{mutator}')}: {change.brief}"
+                yield f"- {_code(who)} {_code(f'{dialect}/{mutator}')}: {_code(change.brief)}"
             yield ""
     if rows := summary.rows_with_findings:
         yield f"| Fault class | {' | '.join(map(_code, validators))} |"
@@ -30,13 +30,14 @@ def _lines(summary: Summary) -> Iterator[str]:
         for row in rows:
             yield f"| {_code(row)} | {' | '.join(score(summary.grid[row].get(name)) for name in validators)} |"
         yield ""
-    for finding in summary.findings[:_MOST]:
-        yield from (f"**{words(finding.smallest.grade).capitalize()}:** {_code(headline(finding))}", "")
-        for label, text in summary.details(finding.smallest).items():
+    findings = [each for each in summary.findings if each.standing != "known"]
+    for finding in findings[:_MOST]:
+        yield from (f"**{words(finding.example.grade).capitalize()}:** {_code(finding.headline)}", "")
+        for label, text in summary.details(finding.example).items():
             yield f"- {label}: {text if label == 'fix' else _code(text)}"
         yield ""
-    if len(summary.findings) > _MOST:
-        yield f"{len(summary.findings) - _MOST} more findings are in the HTML report."
+    if len(findings) > _MOST:
+        yield f"{len(findings) - _MOST} more findings are in the HTML report."
 
 
 def render(summary: Summary) -> bytes:

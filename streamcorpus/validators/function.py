@@ -2,35 +2,29 @@
 
 import asyncio
 import inspect
-import os
 import pickle
-import traceback
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import Callable
 from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import reduce
 from typing import Any
 
 from streamcorpus.config.modules import load_module
-from streamcorpus.config.settings import ValidatorSettings
 from streamcorpus.core.errors import StreamcorpusError, describe
-from streamcorpus.core.model import PROFILES, Response
-from streamcorpus.mutate.variant import Variant
-from streamcorpus.replay.slot import Slot
+from streamcorpus.core.model import PROFILES, Request
+from streamcorpus.judge.scenario import Scenario
+from streamcorpus.judge.transcript import Asked, Transcript
+from streamcorpus.replay.stage import Stage
+from streamcorpus.validators.calling import awaited, observed, safe_tools, settled
 from streamcorpus.validators.inputs import LIBRARIES, Chunks, Fetcher
-from streamcorpus.validators.outcome import Outcome, declared_claims, interpret
+from streamcorpus.validators.results import declared_claims
 from streamcorpus.validators.spec import Spec
 
 INPUTS = ("url", "base_url", "response", "chunks")
 FACTS = ("dialect", "expect_json", "profile")
-_BUGS = (TypeError, KeyError, IndexError, AttributeError, AssertionError, NameError, MemoryError, SystemExit)
-
-
-class _NotText(StreamcorpusError):
-    pass
 
 
 class Function:
-    def __init__(self, spec: Spec, slot: Slot) -> None:
+    def __init__(self, spec: Spec, stage: Stage) -> None:
         self._settings = settings = spec.settings
         self._function = _load(spec)
         parameters = _parameters(self._function)
@@ -60,26 +54,28 @@ class Function:
                 raise StreamcorpusError("an aiohttp response needs an async function")
             self._opens_async = self._is_async and library != "requests"
             self._fetcher = Fetcher(str(library), settings.timeout)
-        self._slot = None if "chunks" in kinds else slot
+        self._stage = None if "chunks" in kinds else stage
         self._runner = asyncio.Runner()
         self.claims = declared_claims(settings).union(
             ["json"] if "expect_json" in kinds else [],
             PROFILES if "profile" in kinds else [],
-            ["http"] if self._slot else [],
+            ["http"] if self._stage else [],
         )
 
-    def __call__(self, variant: Variant, response: Response) -> Outcome:
-        source = variant.stream
-        offer = {"dialect": variant.dialect, "expect_json": source.expect_json, "profile": source.profile}
-        chunks, slot = Chunks(response), self._slot
-        if slot:
-            slot.load(response)
-            offer |= {"url": slot.url(variant), "base_url": slot.base_url(variant)}
-        outcome = outcome_of(
-            lambda: self._run({**offer, "chunks": chunks}, source.cassette.request.body), self._settings
-        )
-        outcome.fetched = bool(slot.requests) if slot else chunks.touched
-        return outcome
+    def __call__(self, scenario: Scenario) -> Transcript:
+        dialect, settings = scenario.subject.dialect, self._settings
+        offer: dict[str, Any] = {
+            "dialect": dialect.name,
+            "expect_json": scenario.expect_json,
+            "profile": scenario.profile,
+        }
+        if self._stage is None:
+            offer["chunks"] = chunks = Chunks(scenario.response)
+            outcome = observed(lambda: self._run(offer, b""), settings, scenario)
+            return Transcript([Asked(Request(), "turn", 0, scenario.turn is not None)] * chunks.touched, outcome)
+        play = self._stage.load(scenario, lambda: safe_tools(settings))
+        offer |= {"url": self._stage.origin + dialect.path, "base_url": self._stage.origin + dialect.base_path}
+        return play.transcript(observed(lambda: self._run(offer, scenario.request_body), settings, scenario))
 
     def _run(self, offer: dict[str, Any], body: bytes) -> Any:
         if self._fetcher and self._opens_async:
@@ -87,51 +83,16 @@ class Function:
         with ExitStack() as stack:
             if self._fetcher:
                 offer["response"] = stack.enter_context(self._fetcher.open(offer["url"], body))
-            return _settled(self._invoke(offer), self._runner.run)
+            return settled(self._invoke(offer), self._runner.run)
 
     async def _run_async(self, fetcher: Fetcher, offer: dict[str, Any], body: bytes) -> Any:
         async with AsyncExitStack() as stack:
             offer["response"] = await stack.enter_async_context(fetcher.open_async(offer["url"], body))
-            return await _awaited(self._invoke(offer))
+            return await awaited(self._invoke(offer))
 
     def _invoke(self, offer: dict[str, Any]) -> Any:
         arguments = {name: offer.get(kind) for name, kind in self._wants.items()} | self._settings.kwargs
         return self._function(*[arguments.pop(name) for name in self._positional if name in arguments], **arguments)
-
-
-def outcome_of(call: Callable[[], Any], settings: ValidatorSettings) -> Outcome:
-    """Raising rejects, unless the exception is a programming error that the user has not declared."""
-    try:
-        result = _settled(call(), asyncio.run)
-    except _NotText:
-        raise
-    except (Exception, SystemExit, asyncio.CancelledError) as error:
-        if not isinstance(error, _BUGS) or any(kind.__name__ in settings.rejects for kind in type(error).__mro__):
-            return Outcome(False, why=f"raised {describe(error, 4000)}")
-        *_, (frame, line) = traceback.walk_tb(error.__traceback__)
-        place = f"{os.path.basename(frame.f_code.co_filename)}:{line}"
-        return Outcome(False, why=f"raised {describe(error, 4000)} at {place}", crashed=True)
-    return interpret(result, settings)
-
-
-def _settled(result: Any, run: Callable[[Any], Any]) -> Any:
-    """What a coroutine returns, or a generator's strings joined."""
-    if isinstance(result, Iterator):
-        return _joined(list(result))
-    return run(_awaited(result)) if isinstance(result, Awaitable | AsyncIterator) else result
-
-
-async def _awaited(result: Any) -> Any:
-    if inspect.isawaitable(result):
-        result = await result
-    return _joined([piece async for piece in result]) if isinstance(result, AsyncIterator) else result
-
-
-def _joined(pieces: list[Any]) -> str:
-    for piece in pieces:
-        if not isinstance(piece, str | None):
-            raise _NotText(f"it yielded a {type(piece).__name__}; a generator must yield the text as strings")
-    return "".join(filter(None, pieces))
 
 
 def _load(spec: Spec) -> Callable[..., Any]:

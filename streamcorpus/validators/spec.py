@@ -1,6 +1,7 @@
 """Which validator a name means."""
 
 import os
+import shlex
 from importlib.util import find_spec
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from msgspec import Struct
 from streamcorpus.config.configuration import Configuration
 from streamcorpus.config.settings import ValidatorSettings
 from streamcorpus.core.errors import StreamcorpusError, unknown
+from streamcorpus.judge.cell import Form
 
 DEFAULTS = ("contract", "trusts-eof", "sentinel-only")
 
@@ -38,6 +40,11 @@ class Spec(Struct, frozen=True):
     settings: ValidatorSettings
     root: str  # where its relative paths start
     pickled: bytes | None = None  # a function that no import can reach
+    option: str = "-v"  # that names it on the command line
+
+    @property
+    def form(self) -> Form:
+        return "python" if self.settings.call else "program"
 
 
 def installed(sdk: Sdk) -> bool:
@@ -45,6 +52,18 @@ def installed(sdk: Sdk) -> bool:
         return find_spec(sdk.module) is not None
     except ModuleNotFoundError:
         return False
+
+
+def of_program(form: str, command: str) -> Spec:
+    """From `--worker` or `--command`."""
+    try:
+        words = tuple(shlex.split(command))
+    except ValueError as error:
+        raise StreamcorpusError(f"--{form} {command}: {error}") from None
+    if not words:
+        raise StreamcorpusError(f"--{form} needs a command")
+    settings = ValidatorSettings(worker=words) if form == "worker" else ValidatorSettings(command=words)
+    return Spec(command, settings, os.getcwd(), option=f"--{form}")
 
 
 def resolve(name: str, configuration: Configuration) -> Spec:

@@ -7,9 +7,9 @@ import requests
 import streamcorpus
 from streamcorpus import dialects
 from streamcorpus.core.model import Response
-from streamcorpus.replay.slot import Slot
 from streamcorpus.transport.server import Server
 from tests.benchmark.timing import best
+from tests.slot import Slot
 from tests.streams import SHARED, article_reader, pieces, stretched
 from tests.vendors import READERS
 

@@ -11,7 +11,7 @@ import streamcorpus
 from streamcorpus import StreamcorpusError
 from streamcorpus.cassette import file
 from streamcorpus.core.model import WIRE_ENDINGS
-from streamcorpus.matrix import baseline
+from streamcorpus.matrix import baseline_file as baseline
 from tests.streams import cassette, chat, save
 
 FROZEN = Path(__file__).parents[1] / "format-1"

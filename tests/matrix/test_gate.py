@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from streamcorpus.matrix import baseline
+from streamcorpus.matrix import baseline_file as baseline
 from tests.commands import eventually
 from tests.streams import cassette, chat, save
 
@@ -140,10 +140,11 @@ def test_a_dask_cluster_gives_the_same_cells_though_a_worker_is_killed(cli, tmp_
 
 
 def test_a_worker_with_another_disk_gets_the_validators_file(cli):
+    from streamcorpus.matrix.job import Job, Segment, Setup
+
     from streamcorpus.config.configuration import Configuration
     from streamcorpus.config.settings import Settings, ValidatorSettings
     from streamcorpus.matrix import cluster
-    from streamcorpus.matrix.job import Job, Segment, Setup
     from streamcorpus.mutate.catalogue import Selection
     from streamcorpus.validators.spec import Spec
     from tests.streams import shipped

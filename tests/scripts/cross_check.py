@@ -9,18 +9,18 @@ from contextlib import suppress
 
 from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.contract.recorded import check_cassette
-from streamcorpus.corpus.sources import sources
+from streamcorpus.corpus.sources import gather
 from streamcorpus.interop.files import Search
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
 from streamcorpus.mutate.stream import Stream
-from streamcorpus.replay.slot import Slot
 from streamcorpus.transport.server import Server
+from tests.slot import Slot
 from tests.streams import SHIPPED, shipped
 
 
 def healthy(path):
-    exchanges = sources(Search([str(path)], DEFAULT))[0]
+    exchanges = gather(Search([str(path)], DEFAULT)).streams
     return [each for each in exchanges if Stream(each, DEFAULT).whole.mutator == "control"]
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from importlib.metadata import version
 
 from streamcorpus import dialects
-from streamcorpus.matrix.cell import FINDINGS
+from streamcorpus.judge.cell import FINDINGS
 from streamcorpus.validators.spec import SDKS
 from tests.scripts.cross_check import unread_by_sdks
 from tests.streams import ROOT

@@ -1,33 +1,24 @@
-"""What a validator did with one cell. No result is read by truthiness: a rejection tuple is truthy."""
+"""Read what a validator returned. No result is read by truthiness: a rejection tuple is truthy."""
 
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from msgspec import Struct
-
 from streamcorpus.config.settings import ValidatorSettings
 from streamcorpus.core import jsontext
 from streamcorpus.core.errors import StreamcorpusError
-from streamcorpus.core.model import Response, ToolCall
-from streamcorpus.mutate.variant import Variant
+from streamcorpus.core.model import ToolCall
+from streamcorpus.judge.scenario import Scenario
+from streamcorpus.judge.transcript import Outcome, Transcript
+from streamcorpus.validators.plain import field_names, flattened, plain
 
 _MISSING = object()
-
-
-class Outcome(Struct, gc=False):
-    ok: bool
-    text: str | None = None
-    finish_reason: str | None = None
-    tool_calls: tuple[ToolCall, ...] | None = None
-    why: str | None = None
-    crashed: bool = False
-    fetched: bool = True
+_OUR_KEYS = frozenset({"id", "text", "finish_reason", "tool_calls", "ran"})
 
 
 class Validator(Protocol):
     claims: frozenset[str]  # the needs that it meets, and the profiles that it knows
 
-    def __call__(self, variant: Variant, response: Response) -> Outcome: ...
+    def __call__(self, scenario: Scenario) -> Transcript: ...
 
 
 def declared_claims(settings: ValidatorSettings) -> frozenset[str]:
@@ -42,13 +33,16 @@ def interpret(result: Any, settings: ValidatorSettings) -> Outcome:
         if isinstance(result, bool):
             return Outcome(result)
     ok = _select(result, settings.ok or "ok")
-    if ok is _MISSING and settings.text and not settings.ok:
-        ok = True
+    if ok is _MISSING and not settings.ok:
+        if settings.text or (isinstance(result, Mapping) and result.keys() - {"id"} and result.keys() <= _OUR_KEYS):
+            ok = True
+        elif isinstance(result, Mapping | list) or field_names(result):
+            return Outcome(True, fields=dict(flattened(plain(result))), ran=calls(_select(result, "ran")))
     if not isinstance(ok, bool):
         found = "nothing" if ok is _MISSING else type(ok).__name__
         raise StreamcorpusError(
             f"it returned a {type(result).__name__} with {found} at `{settings.ok or 'ok'}`; return a string, None,"
-            " a bool or a mapping with `ok`, or set the selectors `ok` and `text` in the configuration"
+            " a bool, a model or a mapping, or set the selectors `ok` and `text` in the configuration"
         )
     beside = (settings.ok or "").removesuffix("ok") if (settings.ok or "").endswith(".ok") else ""
 
@@ -60,19 +54,24 @@ def interpret(result: Any, settings: ValidatorSettings) -> Outcome:
 
     reason = field("finish_reason", settings.finish_reason)
     reason = None if reason is None else str(getattr(reason, "value", reason))
-    if not ok:
-        why = field("why")
-        return Outcome(False, finish_reason=reason, why=None if why is None else str(why))
-    text, calls = field("text", settings.text), field("tool_calls", settings.tool_calls)
+    ran, crashed = calls(field("ran")), field("crashed")
+    if not ok or crashed:
+        why = field("why") or (crashed if isinstance(crashed, str) else None)
+        return Outcome(False, finish_reason=reason, why=why and str(why), ran=ran, crashed=bool(crashed))
+    text, returned = field("text", settings.text), field("tool_calls", settings.tool_calls)
     if not isinstance(text, str | None):
         raise StreamcorpusError(f"its `text` is a {type(text).__name__}, not a string")
-    return Outcome(True, text, reason, None if calls is None else tuple(map(_tool_call, calls)))
+    return Outcome(True, text, reason, calls(returned), ran=ran)
 
 
 def _select(result: Any, path: str) -> Any:
     if "." not in path and not path.isdecimal():
         return result.get(path, _MISSING) if isinstance(result, Mapping) else getattr(result, path, _MISSING)
     return next(iter(jsontext.pluck(result, path)), _MISSING)
+
+
+def calls(given: Any) -> tuple[ToolCall, ...] | None:
+    return tuple(map(_tool_call, given)) if isinstance(given, list | tuple) else None
 
 
 def _tool_call(call: Any) -> ToolCall:
@@ -82,7 +81,9 @@ def _tool_call(call: Any) -> ToolCall:
     function = next(iter(jsontext.pluck(call, "function")), call)
     names = jsontext.pluck(function, "name")
     if not names:
-        raise StreamcorpusError("each of its `tool_calls` needs a `name` and `arguments`")
+        raise StreamcorpusError("each of its `tool_calls` and `ran` needs a `name` and `arguments`")
     given = (value for key in ("arguments", "input", "args") for value in jsontext.pluck(function, key))
     arguments = next(given, None) or ""
-    return ToolCall(str(names[0]), arguments if isinstance(arguments, str) else jsontext.dumps(arguments).decode())
+    return ToolCall(
+        str(names[0]), arguments if isinstance(arguments, str) else jsontext.dumps(plain(arguments)).decode()
+    )

@@ -2,19 +2,17 @@
 
 import os
 import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from msgspec.structs import replace
 
 from streamcorpus.config.configuration import Configuration
 from streamcorpus.core.errors import StreamcorpusError, describe
-from streamcorpus.matrix.cell import Cell
-from streamcorpus.matrix.job import Job, Setup
-from streamcorpus.matrix.pool import Pending
-from streamcorpus.matrix.supervisor import Supervisor
+from streamcorpus.matrix.workers.job import Done, Job, Setup
+from streamcorpus.matrix.workers.supervisor import Supervisor
 
 # On a Dask worker, by run and thread.
 _supervisors: dict[tuple[str, int], tuple[Supervisor, TemporaryDirectory[str]]] = {}
@@ -41,28 +39,29 @@ class ClusterPool:
             raise StreamcorpusError(f"--scheduler {address}: no scheduler with workers: {describe(error)}") from None
         self.width = max(sum(self._client.nthreads().values()), 1)
         self._token, self._setup, self._files = os.urandom(8).hex(), setup, _own_files(setup)
+        self._threads = ThreadPoolExecutor(2 * self.width)
 
-    def submit(self, job: Job) -> Pending:
-        return _Result(self._client.submit(_run, _Parcel(self._token, self._setup, self._files, job), pure=False))
+    def submit(self, job: Job) -> Future[Done]:
+        return self._threads.submit(self._run, job)
+
+    def _run(self, job: Job) -> Done:
+        try:
+            parcel = _Parcel(self._token, self._setup, self._files, job)
+            done: Done = self._client.submit(_run, parcel, pure=False).result()
+        except StreamcorpusError:
+            raise
+        except Exception as error:
+            raise StreamcorpusError(f"a job failed on the cluster: {describe(error)}") from None
+        return done
+
+    def widen(self, width: int) -> None:
+        """The cluster has the size that its owner gave it."""
 
     def close(self) -> None:
         with suppress(OSError):
             self._client.run(_release, self._token, on_error="ignore")
         self._client.close()
-
-
-class _Result:
-    def __init__(self, future: Any) -> None:
-        self._future = future
-
-    def result(self) -> tuple[list[Cell], float]:
-        try:
-            result: tuple[list[Cell], float] = self._future.result()
-        except StreamcorpusError:
-            raise
-        except Exception as error:
-            raise StreamcorpusError(f"a job failed on the cluster: {describe(error)}") from None
-        return result
+        self._threads.shutdown(wait=False, cancel_futures=True)
 
 
 def _own_files(setup: Setup) -> dict[str, bytes]:
@@ -98,7 +97,7 @@ def _unpacked(parcel: _Parcel, folder: str) -> Setup:
     return replace(setup, configuration=configuration, spec=replace(spec, settings=settings, root=folder))
 
 
-def _run(parcel: _Parcel) -> tuple[list[Cell], float]:
+def _run(parcel: _Parcel) -> Done:
     key = parcel.token, threading.get_ident()
     with _starting:
         if key not in _supervisors:

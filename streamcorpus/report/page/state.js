@@ -1,0 +1,45 @@
+// The filters and the selection live in the address, so that reload, Back and a shared link all keep them.
+const data = JSON.parse(document.getElementById("data").textContent);
+const form = document.getElementById("filters");
+const FILTERS = ["validator", "dialect", "fault", "passing"];
+
+const state = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+function go(changes, {replace = false} = {}) {
+  const next = new URLSearchParams(Object.entries({...state(), ...changes}).filter(([, value]) => value));
+  if (`#${next}` !== (location.hash || "#")) history[replace ? "replaceState" : "pushState"](null, "", `#${next}`);
+}
+
+// Whether something of a validator, dialect and perhaps a mutator passes the filters.
+function wanted(item, {validator, dialect, fault = ""}) {
+  return (!validator || item.validator === validator) && (!dialect || item.dialect === dialect)
+    && (item.mutator === undefined || item.mutator.includes(fault.trim().toLowerCase()));
+}
+
+const isFinding = (grade) => data.findingGrades.includes(grade);
+const standing = (group) => data.findings[group.finding]?.standing;
+const isRegression = (group) => data.hasBaseline && standing(group) === "failing";
+const total = (items, key = "count") => items.reduce((sum, each) => sum + each[key], 0);
+const words = (grade) => grade === "unscored" ? "not scored" : grade.replace("_", " ");
+const number = (value) => value.toLocaleString("en");
+
+function grouped(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) groups.has(keyOf(item)) ? groups.get(keyOf(item)).push(item) : groups.set(keyOf(item), [item]);
+  return groups;
+}
+
+// Each grade that these groups have, worst first, with its count.
+function counts(groups) {
+  return data.grades.map((grade) => [grade, total(groups.filter((each) => each.grade === grade))]).filter(([, count]) => count);
+}
+
+// Children that are strings become text nodes, so recorded text is never parsed as markup.
+function element(tag, attributes, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children.filter((child) => child || child === 0));
+  return node;
+}
+
+const badge = (grade, text = words(grade)) => element("span", {class: `badge ${grade}`}, text);
