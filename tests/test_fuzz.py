@@ -140,10 +140,16 @@ def test_the_cassette_reader_on_lines_of_the_wrong_shape(data):
         assert use(file.parse("\n".join(map(json.dumps, records)).encode())).cassette.body == original.body
 
 
-@given(st.lists(st.sampled_from(["v", "d/m", "clean=", "pass", "missed", "+", " ", "\n", "#", "\0", "="]), max_size=14))
-def test_the_baseline_reader(tmp_path_factory, words):
+@given(
+    st.lists(
+        st.sampled_from(["v", "d/m", "clean=", "pass", "missed", "+", " ", "\n", "#", "\0", "=", " at s", " text "]),
+        max_size=14,
+    ),
+    st.sampled_from("12"),
+)
+def test_the_baseline_reader(tmp_path_factory, words, version):
     path = tmp_path_factory.getbasetemp() / "fuzzed-baseline"
-    path.write_text("# streamcorpus baseline, format 1\n" + "".join(words))
+    path.write_text(f"# streamcorpus baseline, format {version}\n" + "".join(words))
     with suppress(StreamcorpusError):
         baseline.write(path, known := baseline.read(path))
         assert baseline.read(path) == known

@@ -36,5 +36,5 @@ def test_it_installs_and_runs_the_matrix(tmp_path, origin):
     assert (tmp_path / "site" / "streamcorpus" / "py.typed").exists()
     if origin == "wheel":
         out = run("matrix", "--html", "report.html")
-        assert "matches the baseline" in out and out.rstrip().endswith("-v openai-loop")
+        assert "matches the baseline" in out and "-v openai-loop" in out and len(out.splitlines()) <= 45
         assert all(line.split()[1] == "ok" for line in out.partition("\n\n")[0].splitlines()[1:-1])

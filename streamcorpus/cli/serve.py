@@ -38,11 +38,13 @@ ignore_options = context.together(
     help="Play the recorded timing, X times as fast. By default there is no delay.",
 )
 @click.option("--only", metavar="ID", help="Answer every request with this variant.")
+@click.option("--damage", metavar="ID", help="Answer this variant's own turn with it, once. A repeat is healthy.")
 def serve_command(paths: tuple[str, ...], port: int, host: str, **given: Any) -> None:
     """Answer requests from cassettes. A request that matches none gets a 404 and fails CMD.
 
     The models sandbox-ok, sandbox-stream-truncate, sandbox-stream-error, sandbox-status-NNN and
-    sandbox-MUTATOR work in every dialect, with any cassettes or none.
+    sandbox-MUTATOR work in every dialect, with any cassettes or none. With -once at the end, as
+    in sandbox-fail-once, a retry gets a whole answer.
 
     \b
     Examples:
@@ -52,11 +54,18 @@ def serve_command(paths: tuple[str, ...], port: int, host: str, **given: Any) ->
     found = with_redaction(context.configuration(), given["redact"], drop_prompts=False)
     found = found.plus(ignore_fields=given["ignore"], ignore_text=given["ignore_text"])
     found = found.plus(allow_hosts=given["allow_hosts"], keep_env=given["keep_env"])
-    replay(context.search(paths, found), port, host, given["speed"], given["only"])
+    replay(context.search(paths, found), port, host, given["speed"], given["only"], given["damage"])
 
 
-def replay(searched: Search, port: int, host: str, speed: float | None = None, only: str | None = None) -> None:
-    provider = Provider(searched, speed, only, lambda miss: context.say(f"miss: {miss}"))
+def replay(
+    searched: Search,
+    port: int,
+    host: str,
+    speed: float | None = None,
+    only: str | None = None,
+    damage: str | None = None,
+) -> None:
+    provider = Provider(searched, speed, only, lambda miss: context.say(f"miss: {miss}"), damage)
     context.conclude(searched)
     with Server() as server:
         origins, base_urls = provider.listen(server, port, host)
@@ -64,4 +73,6 @@ def replay(searched: Search, port: int, host: str, speed: float | None = None, o
         status = running.run(origins, base_urls | fence.environment(host))
     if provider.misses and status is not None:
         context.say(f"{context.plural(len(provider.misses), 'request')} matched no recording")
-    sys.exit(status or (status is not None and bool(provider.misses or fence.refusals)))
+    if provider.undelivered and status is not None:
+        context.say(f"no request came for {provider.undelivered.stream.name}, so nothing was damaged")
+    sys.exit(status or (status is not None and bool(provider.misses or fence.refusals or provider.undelivered)))

@@ -14,6 +14,12 @@ _PASSED = pytest.StashKey[bool]()
 _VCR_REQUEST = pytest.StashKey[pytest.FixtureRequest]()
 
 
+class Served(str):
+    """The address, with the requests that have come to it."""
+
+    requests: list[Any]
+
+
 def set_variables(patch: pytest.MonkeyPatch, variables: dict[str, str]) -> None:
     for name, value in variables.items():
         patch.setenv(name, value)
@@ -29,6 +35,8 @@ def streamcorpus_serve(request: pytest.FixtureRequest, monkeypatch: pytest.Monke
     from streamcorpus.transport.server import Server
 
     complaints: list[str] = []
+    providers: list[Provider] = []
+    requests: list[Any] = []
     root = request.config.rootpath
     redirection = ExitStack()
 
@@ -38,18 +46,24 @@ def streamcorpus_serve(request: pytest.FixtureRequest, monkeypatch: pytest.Monke
         ignore_text: tuple[str, ...] = (),
         allow_hosts: tuple[str, ...] = (),
         speed: float | None = None,
-    ) -> str:
+        damage: str | None = None,
+    ) -> Served:
         found = in_effect(root).plus(ignore_fields=ignore, ignore_text=ignore_text, allow_hosts=allow_hosts)
         search = Search([str(root / path) for path in paths] or found.cassettes, found)
-        origins, base_urls = Provider(search, speed, on_miss=complaints.append).listen(server)
+        providers.append(provider := Provider(search, speed, on_miss=complaints.append, damage=damage))
+        origins, base_urls = provider.listen(server)
+        served, provider.on_request = Served(origins[0]), requests.append
+        served.requests = requests
         fence = Fence(server, found, complaints.append)
         set_variables(monkeypatch, base_urls | fence.environment())
         redirection.close()
         redirection.callback(fence.redirect(origins[0]))
-        return origins[0]
+        return served
 
+    serve.requests = requests  # type: ignore[attr-defined]
     with Server() as server, redirection:
         yield serve
+    complaints += [f"no request came for {each.undelivered.id}" for each in providers if each.undelivered]
     if complaints:
         pytest.fail("\n".join(complaints), pytrace=False)
 

@@ -9,11 +9,12 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from streamcorpus.core.errors import StreamcorpusError
-from streamcorpus.core.model import Exchange, Request
+from streamcorpus.core.model import Exchange, Request, Response
 from streamcorpus.dialects.base import Dialect
 from streamcorpus.framing import in_frames, sniff
 from streamcorpus.interop.files import Search, is_stream
 from streamcorpus.mutate import catalogue
+from streamcorpus.mutate.variant import Variant
 from streamcorpus.redaction import headers
 from streamcorpus.redaction.redactor import redacted
 from streamcorpus.replay import environment, sandbox
@@ -37,7 +38,9 @@ class Provider:
         speed: float | None = None,
         only: str | None = None,
         on_miss: Callable[[str], None] = lambda message: None,
+        damage: str | None = None,
     ) -> None:
+        """`only` is a variant for every request. `damage` is one for its own turn, once."""
         self._configuration = configuration = search.configuration
         self._exchanges = [redacted(exchange, configuration) for exchange in search.all()]
         self._by_name = {exchange.name: exchange for exchange in self._exchanges}
@@ -49,8 +52,23 @@ class Provider:
         self._variant = lru_cache(64)(self._encode_variant)
         self._found = lru_cache(256)(self._find)
         self.misses: list[str] = []
+        self.on_request: Callable[[Request], None] = lambda request: None
+        # What this returns is sent in a recording's place, and a repeat of the request gets that recording.
+        self.intercept: Callable[[Request, Exchange], Response | None] | None = None
+        self._owed: dict[int, Exchange] = {}
+        self.undelivered: Variant | None = None  # the damage, until its turn has come
+        if only and damage:
+            raise StreamcorpusError("a variant is either for every request or for one turn; give one of the two")
         if only:
             self._variant(only)
+        if damage:
+            self.undelivered, self.intercept = self._named(damage), self._damage_once
+
+    def _damage_once(self, request: Request, exchange: Exchange) -> Response | None:
+        if (variant := self.undelivered) is None or variant.stream.name != exchange.name:
+            return None
+        self.undelivered = None
+        return variant.response()
 
     def listen(self, server: Server, port: int = 0, host: str = LOOPBACK) -> tuple[list[str], dict[str, str]]:
         """The addresses, one for each upstream of a run as in `record`, and the SDKs' variables.
@@ -72,6 +90,7 @@ class Provider:
         return origins, variables
 
     def _serve(self, door: Door, connection: Connection, request: Request) -> None:
+        self.on_request(request)
         try:
             door = door._replace(origin=request.headers.get(ORIGIN_HEADER, ""))
             connection.send(self._answer(request, door), self._speed)
@@ -93,11 +112,15 @@ class Provider:
                 return wire.encode(self._sandbox.answer(model, request))
         find = self._found if len(request.body) < _REMEMBERED_BYTES else self._find
         try:
-            exchange = find(request.method, request.url, tuple(request.headers.items()), request.body, door).take()
+            recording = find(request.method, request.url, tuple(request.headers.items()), request.body, door)
+            exchange = self._owed.pop(id(recording), None) or recording.take()
         except Miss:
             if (capture := self._capture(request)) is None:
                 raise
-            exchange = capture
+            recording, exchange = None, capture
+        if self.intercept and (response := self.intercept(request, exchange)):
+            self._owed[id(recording)] = exchange
+            return wire.encode(response)
         return self._recorded(exchange.name, request.headers.get("host", ""))
 
     def _find(self, method: str, url: str, fields: tuple[tuple[str, str], ...], body: bytes, door: Door) -> Recording:
@@ -111,9 +134,12 @@ class Provider:
             self._captures.remove(fitting[0])
         return fitting[0] if fitting else None
 
-    def _encode_variant(self, wanted: str) -> Wire:
+    def _named(self, wanted: str) -> Variant:
         sources = catalogue.mutable(self._exchanges, self._configuration.dialects)[0]
-        return wire.encode(catalogue.find(sources, self._configuration, wanted).response())
+        return catalogue.find(sources, self._configuration, wanted)
+
+    def _encode_variant(self, wanted: str) -> Wire:
+        return wire.encode(self._named(wanted).response())
 
     def _encode_recorded(self, name: str, host: str) -> Wire:
         """An address that the provider handed out, such as that of an upload, leads back here."""

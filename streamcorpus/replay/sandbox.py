@@ -10,24 +10,41 @@ from streamcorpus.core.errors import StreamcorpusError, unknown
 from streamcorpus.core.model import Exchange, Request, Response
 from streamcorpus.corpus.sources import shipped_streams
 from streamcorpus.dialects.base import FAULT, Dialect
+from streamcorpus.judge.shape import Shape, shape_of
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.mutators.http import error_response
 from streamcorpus.mutate.stream import Stream
 from streamcorpus.mutate.variant import CONTROL, Variant
 
 PREFIX = "sandbox-"
-_ALIASES = {"ok": CONTROL, "stream-truncate": "cut-at-event", "stream-error": "error-event"}
+_ALIASES = {"ok": CONTROL, "stream-truncate": "cut-at-event", "stream-error": "error-event", "fail": "cut-at-event"}
+_ONCE = "-once"
 
 
 class Sandbox:
     def __init__(self, configuration: Configuration) -> None:
         self._configuration = configuration
         self._variants: dict[tuple[str, str], Variant] = {}
+        self._failed: set[tuple[str, Shape]] = set()
+        self._awaited: dict[str, Shape] = {}  # by model: the request that has just failed
+
+    def _has_failed(self, model: str, shape: Shape) -> bool:
+        """Each prompt fails once. The retry may differ from it a little, as by a timestamp."""
+        awaited = self._awaited.pop(model, None)
+        if (model, shape) in self._failed or (awaited and awaited.matches(shape)):
+            return True
+        self._failed.add((model, shape))
+        self._awaited[model] = shape
+        return False
 
     def answer(self, model: str, request: Request) -> Response:
         name, path = model.removeprefix(PREFIX), request.url.partition("?")[0]
         if (dialect := self._configuration.dialects.asked_for(request)) is None:
             raise StreamcorpusError(f"the sandbox knows no API at {path}")
+        if name.endswith(_ONCE):
+            self.answer(model.removesuffix(_ONCE), request)  # a misspelt name is an error every time
+            shape = shape_of(dialect.conversation(request), request.body)
+            name = "ok" if self._has_failed(model, shape) else name.removesuffix(_ONCE)
         if status := re.fullmatch(r"status-([2-5]\d\d)", name):
             return error_response(dialect, int(status[1]), f"The sandbox answers with status {status[1]}.")
         if name not in (names := (*_ALIASES, *catalogue.mutators(self._configuration))):

@@ -69,7 +69,8 @@ def test_a_variant_and_a_baseline_of_format_1_still_open():
     label = streamcorpus.load(FROZEN / "variant.jsonl.zst").meta.label
     assert (label.mutator, label.expectation.expect, label.expectation.capped) == ("length-stop", "reject", True)
     known = baseline.read(FROZEN / "baseline.txt")
-    assert known["trusts-eof", "openai-chat", "cut-at-event"] == {
+    grades = known["trusts-eof", "openai-chat", "cut-at-event"]
+    assert {place.ending: failing for place, failing in grades.items()} == {
         **dict.fromkeys(("clean", "close"), frozenset({"missed"})),
         **dict.fromkeys(("fin", "short", "rst"), frozenset()),
     }

@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from streamcorpus.matrix import baseline_file as baseline
+from streamcorpus.judge.baseline import FaultClass, Place, compare
 from tests.commands import eventually
 from tests.streams import cassette, chat, save
 
@@ -20,6 +20,7 @@ def ask(chunks):
     if verdict.finish_reason != "stop": raise ValueError
     return verdict.text
 """
+NAME = FaultClass("v", "d", "m")
 RUN = "matrix", "run", "-vclient.py:ask", "--mutator=cut-at-event", "--mutator=length-stop"
 GATE = *RUN, "--baseline=known"
 
@@ -73,16 +74,40 @@ def test_new_findings_and_lost_coverage_fail_and_recording_again_does_not(cli):
 
 @pytest.mark.parametrize(
     ("was", "now", "worse"),
-    [("missed", "false_alarm", False), ("false_alarm", "missed", True), ("missed", "missed+crashed", True)],
+    [
+        ("missed", "missed", False),
+        ("missed+crashed", "missed", False),
+        ("missed", "crashed", True),
+        ("missed", "hung", True),
+        ("false_alarm", "missed", True),
+    ],
 )
 def test_what_counts_as_worse(was, now, worse):
-    old, new = ({("v", "d", "m"): {"clean": frozenset(grades.split("+"))}} for grades in (was, now))
-    assert baseline.compare(old, new).worse == worse
+    old, new = ({NAME: {Place("text", "delta", "clean"): frozenset(grades.split("+"))}} for grades in (was, now))
+    assert compare(old, new, {}).worse == worse
+
+
+@pytest.mark.parametrize("other", [Place("text", "finish", "clean"), Place("tool-call", "delta", "clean")])
+def test_a_known_miss_hides_none_at_another_site_or_kind(other):
+    known = {Place("text", "delta", "clean"): frozenset({"missed"})}
+    diff = compare({NAME: known | {other: frozenset()}}, {NAME: known | {other: frozenset({"missed"})}}, {})
+    assert [list(change.places) for change in diff.regressed] == [[other]]
+
+
+def test_a_format_1_baseline_gates_until_it_is_rewritten(cli):
+    endings = "clean=pass close=pass fin=pass short=pass rst=pass"
+    lines = [f"client.py:ask  openai-chat/{name}  {endings}" for name in ("control", "cut-at-event", "length-stop")]
+    cli.write("known", "\n".join(["# streamcorpus baseline, format 1", *lines]))
+    assert cli(*GATE).status == 0
+    loosen(cli)
+    assert "regressed (1)" in cli(*GATE).out
+    cli(*GATE, "--update-baseline")
+    assert (cli.folder / "known").read_text().startswith("# streamcorpus baseline, format 2")
 
 
 def test_a_file_that_is_not_a_baseline_is_neither_read_nor_overwritten(cli):
     header = "# streamcorpus baseline, format"
-    cases = {"my notes": "not a baseline", f"{header} 2": "format 2", f"{header} 1\n<<<<<<< HEAD": "line 2"}
+    cases = {"my notes": "not a baseline", f"{header} 3": "format 3", f"{header} 1\n<<<<<<< HEAD": "line 2"}
     for text, complaint in cases.items():
         cli.write("known", text)
         assert complaint in cli(*GATE, "--update-baseline").error
@@ -140,21 +165,21 @@ def test_a_dask_cluster_gives_the_same_cells_though_a_worker_is_killed(cli, tmp_
 
 
 def test_a_worker_with_another_disk_gets_the_validators_file(cli):
-    from streamcorpus.matrix.job import Job, Segment, Setup
-
     from streamcorpus.config.configuration import Configuration
     from streamcorpus.config.settings import Settings, ValidatorSettings
-    from streamcorpus.matrix import cluster
+    from streamcorpus.matrix.subject import Subject
+    from streamcorpus.matrix.workers import cluster
+    from streamcorpus.matrix.workers.job import Job, Segment, Setup
     from streamcorpus.mutate.catalogue import Selection
     from streamcorpus.validators.spec import Spec
     from tests.streams import shipped
 
     spec = Spec("mine", ValidatorSettings(call="client.py:ask"), str(cli.folder))
-    setup = Setup(Configuration(Settings(), str(cli.folder)), spec, Selection(), (1, 1), 2048)
-    job = Job([Segment(shipped("openai-chat/text"), "control")], 30, False)
+    setup = Setup(Configuration(Settings(), str(cli.folder)), spec, Selection(), 2048)
+    job = Job([Segment(Subject("text", (shipped("openai-chat/text"),), True))], 30, False)
     parcel = cluster._Parcel("token", setup, cluster._own_files(setup), job)
     (cli.folder / "client.py").unlink()
     try:
-        assert [cell.grade for cell in cluster._run(parcel)[0]] == ["pass"]
+        assert [cell.grade for cell in cluster._run(parcel).cells] == ["pass"]
     finally:
         cluster._release("token")

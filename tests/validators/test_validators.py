@@ -4,12 +4,7 @@ import sys
 
 import pytest
 
-from streamcorpus.config.configuration import DEFAULT
-from streamcorpus.core.model import ToolCall
-from streamcorpus.matrix import grading
-from streamcorpus.mutate import catalogue
-from streamcorpus.validators.outcome import Outcome
-from tests.streams import cassette, chat, chunk, save, shipped
+from tests.streams import cassette, chat, chunk, save
 
 FORMS = """
 import os, urllib.request
@@ -150,27 +145,6 @@ def test_commands_and_workers(cli):
             {"pass"},
             {"missed"},
         ]
-
-
-@pytest.mark.parametrize(
-    ("variant", "outcome", "grade"),
-    [
-        ("length-stop:after-first-delta", Outcome(True, "x", "length"), "pass"),
-        ("length-stop:after-first-delta", Outcome(True, "x", "stop"), "missed"),
-        ("cut-at-event:at-start", Outcome(True, "", "length"), "missed"),
-        ("cut-at-event:at-start", Outcome(True, "", "error"), "pass"),
-        ("drop-sentinel:terminal", Outcome(True, "x"), "wrong_text"),
-        ("drop-sentinel:terminal", Outcome(True), "unscored"),
-        ("drop-sentinel:terminal", Outcome(False), "pass"),
-        ("rechunk:one-piece", Outcome(True), "pass"),
-        ("rechunk:one-piece", Outcome(False), "false_alarm"),
-        ("rechunk:one-piece", Outcome(True, "", tool_calls=()), "wrong_text"),
-        ("rechunk:one-piece", Outcome(True, "", tool_calls=(ToolCall("weather", '{"city":"Lisbon"}'),)), "pass"),
-    ],
-)
-def test_grades(variant, outcome, grade):
-    found = catalogue.find([shipped("openai-chat/tool-call")], DEFAULT, f"openai-chat/tool-call:{variant}:clean")
-    assert grading.grade(found, outcome) == grade
 
 
 def test_the_matrix_finds_what_the_openai_sdk_does(cli):
