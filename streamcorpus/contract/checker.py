@@ -42,6 +42,11 @@ class Checker:
         self._size = 0
         self._given = 0
 
+    @property
+    def terminal(self) -> bool:
+        """Whether the terminal event has come. That ends the answer, well or badly; `finish` says which."""
+        return self._reader.answer.terminal
+
     def feed(self, chunk: bytes) -> str:
         """Read a chunk, and return the text that it added to the first choice."""
         self._read(chunk)
@@ -66,6 +71,9 @@ class Checker:
     def finish(self, error: BaseException | None = None) -> Verdict:
         """The verdict. Pass the transport's error if the body did not end in an ordinary EOF."""
         self._reader.close(quiet=error is None)
+        return self._verdict(error)
+
+    def _verdict(self, error: BaseException | None = None) -> Verdict:
         answer, rules = self._reader.answer, self._rules
         first, text = answer.first, answer.text
         dialect = None if isinstance(answer, Unknown) else answer.name

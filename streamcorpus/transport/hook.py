@@ -6,10 +6,12 @@ has a transport of its own, or vcrpy has replaced it.
 """
 
 import sys
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from contextlib import aclosing
 from functools import cache, wraps
 from types import ModuleType
 from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 LIBRARIES = ("httpx", "httpx2")
 _OWN_TAPS = "_streamcorpus_taps"
@@ -17,6 +19,10 @@ _OWN_TAPS = "_streamcorpus_taps"
 
 class Listener:
     """Follows one exchange. Chunks are as they came over the wire, with any content coding still on them."""
+
+    # True to get the chunks as the caller reads them instead: decoded, and also where a mock or vcrpy
+    # has loaded the body beforehand. A response has one such listener, which is not told of `close`.
+    decoded: ClassVar[bool] = False
 
     def begin(self, response: Any) -> bool:
         """The head has come. False leaves the body alone."""
@@ -41,6 +47,7 @@ class Tap:
 
 
 _everywhere: list[Tap] = []
+_unread: WeakKeyDictionary[Any, Listener] = WeakKeyDictionary()  # by response, the listener for its decoded body
 
 
 def library_of(client: object) -> ModuleType | None:
@@ -58,6 +65,15 @@ def attach(client: Any, tap: Tap) -> None:
 def taps_of(client: Any) -> list[Tap]:
     own: list[Tap] = vars(client).get(_OWN_TAPS, [])
     return own
+
+
+def taps_everywhere() -> list[Tap]:
+    return list(_everywhere)
+
+
+def release(response: Any) -> Listener | None:
+    """Take away the listener that waits for this response's decoded body, if there is one."""
+    return _unread.pop(response, None)
 
 
 def attach_everywhere(tap: Tap) -> Callable[[], None]:
@@ -103,6 +119,52 @@ def _install(library: Any) -> None:
             return exchange.begin(await send_async(client, request), stream)
 
     library.Client._send_single_request, library.AsyncClient._send_single_request = tapped, tapped_async
+    response = library.Response
+    response.iter_bytes, response.aiter_bytes = _heard(response.iter_bytes), _heard_async(response.aiter_bytes)
+    response.iter_raw, response.aiter_raw = _heard(response.iter_raw), _heard_async(response.aiter_raw)
+
+
+def _reader_of(response: Any, read: Any) -> Listener | None:
+    listener = release(response)
+    if listener and read.__name__.endswith("raw") and "content-encoding" in response.headers:
+        return None
+    return listener
+
+
+def _heard(read: Any) -> Any:
+    def closing(response: Any, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        try:
+            yield from chunks
+        except Exception:
+            if not response.is_closed:
+                response.close()
+            raise
+
+    @wraps(read)
+    def heard(response: Any, *arguments: Any, **options: Any) -> Any:
+        chunks, listener = read(response, *arguments, **options), _reader_of(response, read)
+        return closing(response, pumped(chunks, listener)) if listener else chunks
+
+    return heard
+
+
+def _heard_async(read: Any) -> Any:
+    async def closing(response: Any, source: AsyncGenerator[bytes, None], listener: Listener) -> AsyncIterator[bytes]:
+        try:
+            async with aclosing(source), aclosing(pumped_async(source, listener)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        except Exception:
+            if not response.is_closed:
+                await response.aclose()
+            raise
+
+    @wraps(read)
+    def heard(response: Any, *arguments: Any, **options: Any) -> Any:
+        chunks, listener = read(response, *arguments, **options), _reader_of(response, read)
+        return closing(response, chunks, listener) if listener else chunks
+
+    return heard
 
 
 def _taps(client: Any) -> list[Tap]:
@@ -123,7 +185,11 @@ class _Exchange:
     def begin(self, response: Any, stream: type["TappedStream"]) -> Any:
         listeners, self._listeners = self._listeners, []
         for listener in listeners:
-            if listener.begin(response):
+            if not listener.begin(response):
+                continue
+            if listener.decoded:
+                _unread[response] = listener
+            else:
                 response.stream = stream(response.stream, listener)
         return response
 
@@ -142,6 +208,21 @@ def pumped(chunks: Iterable[bytes], listener: Listener) -> Iterator[bytes]:
     listener.end(None)
 
 
+async def pumped_async(chunks: AsyncIterable[bytes], listener: Listener) -> AsyncGenerator[bytes, None]:
+    source = aiter(chunks)
+    while True:
+        try:
+            chunk = await anext(source)
+        except StopAsyncIteration:
+            break
+        except Exception as error:
+            listener.end(error)
+            raise
+        for piece in listener.pass_on(chunk):
+            yield piece
+    listener.end(None)
+
+
 class TappedStream:
     """Stands in for httpx's byte stream, and for the urllib3 response that botocore reads events from."""
 
@@ -154,19 +235,8 @@ class TappedStream:
     def stream(self) -> Iterator[bytes]:
         return pumped(self._inner.stream(), self._listener)
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        source = aiter(self._inner)
-        while True:
-            try:
-                chunk = await anext(source)
-            except StopAsyncIteration:
-                break
-            except Exception as error:
-                self._listener.end(error)
-                raise
-            for piece in self._listener.pass_on(chunk):
-                yield piece
-        self._listener.end(None)
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return pumped_async(self._inner, self._listener)
 
     def close(self) -> None:
         self._listener.close()
