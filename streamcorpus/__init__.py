@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from streamcorpus.config.configuration import configure as configure
     from streamcorpus.contract.checker import Checker as Checker
     from streamcorpus.contract.checker import check as check
+    from streamcorpus.contract.guarding import guard as guard
     from streamcorpus.contract.verdict import Verdict as Verdict
     from streamcorpus.contract.wrappers import IncompleteStream as IncompleteStream
     from streamcorpus.contract.wrappers import aiter_text as aiter_text
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from streamcorpus.core.model import Cassette as Cassette
     from streamcorpus.dialects.base import Dialect as Dialect
     from streamcorpus.interop.persister import Persister as Persister
+    from streamcorpus.mutate.of_bytes import variants as variants
     from streamcorpus.mutate.source import Source as Source
     from streamcorpus.mutate.variant import Damage as Damage
     from streamcorpus.mutate.variant import Variant as Variant
@@ -46,10 +48,12 @@ _HOMES = {
     "assert_passes": "testing",
     "check": "contract.checker",
     "configure": "config.configuration",
+    "guard": "contract.guarding",
     "iter_text": "contract.wrappers",
     "load": "cassette.file",
-    "stub": "validators.stubs",
     "mutator": "mutate.variant",
+    "stub": "validators.stubs",
+    "variants": "mutate.of_bytes",
 }
 __all__ = list(_HOMES)
 

@@ -1,5 +1,6 @@
 import compileall
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -28,6 +29,16 @@ compileall.compile_dir(Path(dialects.__file__).parents[1], quiet=1)
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.register_profile("fuzz", max_examples=5000, deadline=None, database=None)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """With EXPECTED_SKIPS set, as in CI, a skip whose reason does not match it is a failure."""
+    report = yield
+    expected = os.environ.get("EXPECTED_SKIPS")
+    if expected and report.skipped and not re.search(expected, reason := str(report.longrepr)):
+        report.outcome, report.longrepr = "failed", f"an unexpected skip: {reason}"
+    return report
 
 
 @pytest.fixture

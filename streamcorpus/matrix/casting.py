@@ -134,7 +134,7 @@ class Casting:
     def _runs(self, streams: list[Exchange]) -> list[Subject]:
         """A recorded attempt that failed is left out, as the healthy turns have no need of a retry."""
         names, runs = {each.name for each in streams}, []
-        for run in self._corpus.runs():
+        for run in () if self._corpus.shipped else self._corpus.runs():  # ours calls tools that nobody named
             healthy = tuple(each for each in run if each.name in names and self._facts(each).has_sites)
             if healthy[1:] and (not self._selection.only or self._wanted(list(healthy))):
                 runs.append(Subject(run[0].path, healthy, ours=False))
@@ -190,11 +190,19 @@ class Casting:
     def _settle(self, validator: str, declared: tuple[str, ...], broken: list[Subject]) -> None:
         """Give the controls their final grades, and keep the turns whose variants can prove something."""
         made_up_for = {subject.dialect for subject, _ in self._tried if subject.name.startswith(made_up.PREFIX)}
+        structured = {
+            subject.dialect
+            for subject, cell in self._tried
+            if cell.grade == "pass" and subject.control and "json" in subject.control.claims
+        }
         for subject, cell in self._tried:
             control = subject.control
             wants_other = control and (control.forces_tool or control.schema is not None or control.own_result)
             is_shipped = subject.ours and not subject.name.startswith(made_up.PREFIX)
-            if cell.grade != "pass" and wants_other and is_shipped and subject.dialect in made_up_for:
+            is_unfit = (wants_other and subject.dialect in made_up_for) or (
+                subject.dialect in structured and "json" not in cell.kind
+            )
+            if cell.grade != "pass" and is_shipped and is_unfit:
                 _excuse(cell, "other_tools" if cell.reason == "other_tools" else "other_answer")
         foreign = self._foreign(validator, declared)
         masked = set()

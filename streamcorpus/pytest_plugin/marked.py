@@ -63,7 +63,7 @@ class Marked:
             each.name: Script(Subject(each.name, (each,), self.corpus.shipped), found, self.selection)
             for each in self.corpus.streams
         }
-        self.runs = {each.name: run for run in self.corpus.runs() for each in run}
+        self.runs = {each.name: run for run in self.corpus.runs() for each in run if not self.corpus.shipped}
         self.variants = [variant for variant in self._planned() if self._may_be_scored(variant)]
         if not self.variants:
             raise StreamcorpusError("the marker selects no variant that can be scored")

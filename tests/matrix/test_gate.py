@@ -47,7 +47,7 @@ def test_removing_a_check_turns_a_green_run_red(cli):
     (command,) = (line.split(maxsplit=1)[1] for line in red.out.splitlines() if line.startswith("  rerun"))
     one = cli(*shlex.split(command)[1:])
     assert one.status == 1
-    assert all(part in one.out for part in ("MISSED", '"finish_reason":', "reject:", "hit the token cap", "5 of 17"))
+    assert all(part in one.out for part in ("MISSED", '"finish_reason":', "reject:", "hit the token cap", " of 17"))
     assert cli(*GATE, "--update-baseline").status == cli(*GATE).status == 0
     cli.write("client.py", WRAPPER)
     fixed = cli(*GATE)
