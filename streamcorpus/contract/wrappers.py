@@ -142,7 +142,7 @@ class aiter_text(_Checked):
 def _response_of(given: Any) -> Any:
     """The httpx response inside an SDK's stream, else what was given."""
     for each in (given, *(getattr(given, name, None) for name in ("response", "_response", "http_response"))):
-        if hasattr(each, "iter_raw"):
+        if each is not None and hasattr(each, "iter_raw"):
             if each.is_stream_consumed and not hasattr(each, "_content"):
                 raise TypeError("this stream has been read already, at least in part; pass it before reading from it")
             hook.release(each)  # from a guard: the caller's own rules apply to this stream

@@ -1,0 +1,95 @@
+"""A checker for the guard, which needs no text on the way, only the moment at which the answer ends.
+
+Reading events in batches costs a fraction of reading each as it comes. So bytes that cannot end the
+answer are handed on unread, and read later.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Unpack
+
+from streamcorpus import framing
+from streamcorpus.contract.checker import BATCH, Checker, Rules
+from streamcorpus.contract.verdict import Verdict
+from streamcorpus.dialects.base import Dialect
+from streamcorpus.framing import EventStream, Framing, Sse
+from streamcorpus.framing.base import DONE
+
+# By dialect: every event that ends or fails a stream holds one of these. Other dialects are read at once.
+MARKS = {
+    "openai-chat": (DONE, b"error"),
+    "openai-completions": (DONE, b"error"),
+    "openai-responses": (DONE, b"error", b'"response"'),
+    "anthropic": (DONE, b"error", b"message_stop"),
+}
+_DONE_LINE = re.compile(rb"[\r\n]data: ?\[DONE\]")
+_TAIL = len(b"\ndata: [DONE]")  # no mark is longer
+_BLANK_LINE = (b"\n\n", b"\r\r", b"\n\r\n")
+_PART = 1 << 12
+
+
+class LazyChecker(Checker):
+    def __init__(self, expect_json: bool, **rules: Unpack[Rules]) -> None:
+        super().__init__(expect_json, **rules)
+        self._framing: type[Framing] | None = None
+        self._marks: tuple[bytes, ...] = ()  # none while an event that may end the answer is arriving
+        self._tail = b"\n"  # for a mark that two chunks share
+        self._unread = bytearray()
+
+    @property
+    def answer(self) -> Dialect:
+        return self._reader.answer
+
+    def put_off(self, data: bytes) -> bool:
+        """Keep these bytes to read later, if they cannot end the answer."""
+        if not self._marks:
+            return False
+        recent = self._tail + data
+        for mark in self._marks:
+            if mark in recent:
+                return False
+        self._tail = recent[-_TAIL:]
+        self._unread += data
+        if len(self._unread) > BATCH:
+            self._catch_up()
+        return True
+
+    def read_until_end(self, chunk: bytes) -> int | None:
+        """If the answer ends in this chunk, how many of its bytes come before the event that ends it."""
+        self._framing = self._framing or framing.sniff(chunk)
+        for start in range(0, len(chunk), _PART):
+            if self.put_off(part := chunk[start : start + _PART]):
+                continue
+            self._catch_up()
+            at = start
+            for piece in self._pieces(part):
+                if self._ends_with(piece):
+                    return at
+                at += len(piece)
+        return None
+
+    def finish(self, error: BaseException | None = None) -> Verdict:
+        self._catch_up()
+        return super().finish(error)
+
+    def _catch_up(self) -> None:
+        if self._unread:
+            self._read(bytes(self._unread))
+            self._unread.clear()
+
+    def _pieces(self, part: bytes) -> Iterable[bytes]:
+        """Binary frames can be told apart only from the start of the body."""
+        return (part,) if self._framing is EventStream else (self._framing or Sse).pieces(part)
+
+    def _ends_with(self, piece: bytes) -> bool:
+        self._read(piece)
+        answer, recent = self.answer, self._tail + piece
+        self._tail = recent[-_TAIL:]
+        if recent.endswith(_BLANK_LINE):
+            self._marks = MARKS.get(answer.name, ())
+        elif any(mark in recent for mark in self._marks):
+            self._marks = ()
+        if DONE in recent and _DONE_LINE.search(recent):  # SDKs stop here, whatever the dialect
+            return True
+        # With no sentinel, more may follow a finish reason. Only a reason that is not allowed settles it.
+        return answer.terminal and (answer.has_sentinel or self._verdict().action == "surface")
