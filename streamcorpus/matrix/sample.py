@@ -19,12 +19,20 @@ from streamcorpus.mutate.variant import Variant
 
 PROBE = "cut-at-event"  # crossed with every ending and kind, to show whether those matter to this client
 _BYTES = "cut-at-byte"
-_CROSSED_WITH_KINDS = (PROBE, _BYTES, "cut-tool-args", "length-stop", "rechunk")
+_CROSSED_WITH_KINDS = (PROBE, "cut-tool-args", "length-stop")
+_CROSSED_WITH_SIZES = (_BYTES, "rechunk")  # what these show depends on an answer's length and its characters
+# A client meets these while it looks for lines and events, before it sees what the answer holds.
+_OF_FRAMING = frozenset(
+    {"line-endings", "split-crlf", "no-space-after-colon", "multiline-data", "leading-bom", "gzip-valid"}
+    | {"insert-comment", "id-then-comment", "dataless-block", "extra-fields", "rechunk"}
+    | {"break-event", "unicode-line-separators", "charset-absent", "huge-line"}
+)
+_ORDINARY_TRAITS = frozenset({"non-ascii", "text-first", "with-text"})
 _FEW_MUTATORS = 8  # a run of no more than these takes every site with every kind and ending
 _FEW_STREAMS = 12
 _FULL_TURNS = 6  # of a conversation; the later ones get the cuts alone
-_FURTHER_CELLS = 90  # in a dialect, for endings and kinds that turn out to matter
-_BISECTIONS = 8
+FURTHER_CELLS = 64  # in a dialect, for endings and kinds that turn out to matter
+BISECTIONS = 6
 
 
 class Option(NamedTuple):
@@ -54,19 +62,24 @@ class Unit:
         self.picks = sorted({*self.picks, *fresh})
 
 
+def _preference(part: Part) -> tuple[int, int]:
+    """The stream with the most sites, and of those, one that is not tucked away in a folder of its own."""
+    return -part.facts.richness, part.name.count("/")
+
+
 def representatives(parts: list[Part], few_mutators: bool) -> list[Part]:
     """Of one dialect's streams, one of each kind and form: the plainest kinds first."""
     chosen: dict[Hashable, Part] = {}
-    for part in sorted(parts, key=lambda each: -each.facts.richness):
+    for part in sorted(parts, key=_preference):
         is_itself = part.in_conversation or (few_mutators and len(parts) <= _FEW_STREAMS)
         chosen.setdefault(part.name if is_itself else (part.facts.kind, part.facts.form), part)
 
-    def plainness(part: Part) -> tuple[bool, bool, int]:
-        kind = part.facts.kind
-        return not kind.startswith("text"), not kind.startswith("tool-call"), kind.count("+")
+    def plainness(part: Part) -> tuple[bool, bool, int, int]:
+        base, *traits = part.facts.kind.split("+")
+        return base != "text", base != "tool-call", len(set(traits) - _ORDINARY_TRAITS), len(traits)
 
     order = {id(part): at for at, part in enumerate(parts)}
-    return sorted(chosen.values(), key=lambda part: (plainness(part), -part.facts.richness, order[id(part)]))
+    return sorted(chosen.values(), key=lambda part: (plainness(part), _preference(part), order[id(part)]))
 
 
 class Sample:
@@ -100,8 +113,13 @@ class Sample:
             )
             unit.options.append(option)
             if mutator == _BYTES and telling is None:
-                telling = _telling_offsets(variant.stream) if part is next(iter(self._plainest.values())) else set()
+                telling = _telling_offsets(variant.stream) if part is self._first else set()
+        # The probe shows whether an ending matters, so the others need none where the site can end cleanly.
+        needs_endings = mutator == PROBE or self._crossed or self._is_small
+        ends_cleanly = set() if needs_endings else {each.site for each in unit.options if each.ending == "clean"}
         for option in _middle_first(unit.options):
+            if option.ending != "clean" and option.site in ends_cleanly:
+                continue
             features = set(self._features(part, mutator, option))
             if telling and option.offset in telling and option.ending == unit.options[0].ending:
                 features.add(option.offset)
@@ -113,8 +131,8 @@ class Sample:
             self.units.append(unit)
 
     def _features(self, part: Part, mutator: str, option: Option) -> Iterator[Hashable]:
-        kind, label, site = part.facts.kind, option.label, sites.group_of(option.site)
-        base, ending = kind.partition("+")[0], option.ending if self._crossed else None
+        label, site = option.label, sites.group_of(option.site)
+        ending = option.ending if self._crossed else None
         if self._is_small and part.turn < _FULL_TURNS:
             yield part.name, site, label, option.ending
         elif label[0] == "undetectable":
@@ -122,53 +140,82 @@ class Sample:
         elif part.turn >= _FULL_TURNS:
             yield from [part.name] * (label[0] == "reject")
         else:
-            is_plainest = part is self._plainest[base]
-            yield (site if is_plainest and base == "text" else sites.class_of(option.site)), label, ending
-            yield sites.class_of(option.site), label, ending
-            yield (part.name if part.in_conversation else base), label
-            if mutator in _CROSSED_WITH_KINDS:
-                yield (part.name if part.in_conversation else kind), label
-            if mutator == "rechunk" and "non-ascii" in kind:
-                yield "non-ascii", site
-            if base == "tool-call" and is_plainest and mutator in (PROBE, "cut-tool-args"):
-                yield base, site, label
-            if part.in_conversation and mutator in (PROBE, "cut-tool-args"):
-                yield part.name, sites.class_of(option.site), label
-            if mutator in (PROBE, "abort-transport"):
-                yield option.ending, label, base
-            if mutator == "abort-transport":
-                yield option.ending, sites.class_of(option.site)
+            yield from ((feature, label, ending) for feature in self._of_site(part, mutator, option))
+            yield from ((feature, label) for feature in self._of_kind(part, mutator, option))
+
+    def _of_site(self, part: Part, mutator: str, option: Option) -> Iterator[Hashable]:
+        site, of_class = sites.group_of(option.site), sites.class_of(option.site)
+        if mutator in _OF_FRAMING:  # each place and each form, but not each pair of them
+            yield from of_class.split(":")
+            return
+        yield of_class
+        if mutator == "abort-transport" and "inside" not in site:
+            yield of_class, option.ending
+        # With the last delta the text is all there, which may pass for a finish. Earlier ones are alike.
+        if part is self._plainest.get("text") and option.label[0] == "reject":
+            yield site if mutator == PROBE else site.replace("first-delta", "mid-delta")
+
+    def _of_kind(self, part: Part, mutator: str, option: Option) -> Iterator[Hashable]:
+        kind, site, (expect, needs) = part.facts.kind, sites.group_of(option.site), option.label
+        base, *traits = kind.split("+")
+        has_calls, is_cut = base == "tool-call", mutator in (PROBE, "cut-tool-args")
+        if part.in_conversation:
+            yield part.name, is_cut and sites.class_of(option.site)
+        elif mutator not in _OF_FRAMING:
+            yield "calls", has_calls
+        if mutator in _CROSSED_WITH_KINDS:
+            yield kind, mutator == PROBE and expect == "reject" and "last-delta" in site
+        if mutator in _CROSSED_WITH_SIZES and expect != "either":
+            yield "long" in traits, "non-ascii" in traits, mutator == "rechunk" and "non-ascii" in traits and site
+        if needs == "tool_calls":
+            yield "parallel", "parallel" in traits, site
+        if has_calls and is_cut and part is self._plainest[base]:
+            yield base, site
+        if mutator in (PROBE, "abort-transport"):
+            yield "ending", option.ending, has_calls
 
     def follow_up(self) -> None:
         """Take the cells that those so far call for."""
         for unit in self.units:
-            if unit.mutator == _BYTES:
+            if unit.mutator == _BYTES and unit.part is self._first:
                 _bisect(unit)
+
+    @property
+    def _first(self) -> Part:
+        return next(iter(self._plainest.values()))
+
+    def _odd_failures(self) -> Iterator[tuple[Part, Cell]]:
+        """The probe's findings that need another kind of stream, or another ending: the first with each grade."""
+        probes = [(unit.part, cell) for unit in self.units if unit.mutator == PROBE for cell in unit.cells.values()]
+        failing = [(part, cell) for part, cell in probes if cell.grade in FINDINGS]
+        seen = {(cell.grade, cell.expect) for part, cell in failing if cell.ending == "clean" and part is self._first}
+        for part, cell in sorted(failing, key=lambda each: (each[1].ending != "clean", "delta" not in each[1].site)):
+            if (cell.grade, cell.expect) not in seen:
+                seen.add((cell.grade, cell.expect))
+                yield part, cell
 
     def widen(self) -> None:
         """Where the probe fails with one ending or kind alone, every other mutator gets a cell of that sort."""
-        probes = [(unit.part, cell) for unit in self.units if unit.mutator == PROBE for cell in unit.cells.values()]
-        failing = [(part, cell) for part, cell in probes if cell.grade in FINDINGS]
-        plainest = list(self._plainest.values())
-        usual = {
-            (cell.grade, cell.expect)
-            for part, cell in failing
-            if cell.ending == "clean" and any(part is p for p in plainest)
-        }
-        odd = [(part, cell) for part, cell in failing if (cell.grade, cell.expect) not in usual]
-        endings = dict.fromkeys(cell.ending for _, cell in odd if cell.ending != "clean")
-        parts = {part.name for part, cell in odd if cell.ending == "clean"}
-        room = _FURTHER_CELLS
-        for name, ending in [
-            *((plainest[0].name, each) for each in endings),
-            *((each, None) for each in sorted(parts)),
-        ]:
-            for unit in (each for each in self.units if each.part.name == name):
-                fitting = (each for each in _middle_first(unit.options) if ending in (None, each.ending))
-                picks = {each.label: each.place for each in reversed(list(fitting)) if each.label[0] != "undetectable"}
-                if room > 0:
-                    room -= len(picks)
-                    unit.take(picks.values())
+        wanted = [
+            (unit, option)
+            for part, cell in self._odd_failures()
+            for unit in self.units
+            if unit.part is part and unit.mutator != PROBE
+            for option in _nearest(unit.options, cell)
+        ]
+        # If there is not room for all, those that must be rejected go first.
+        fresh = [(unit, option) for unit, option in wanted if option.place not in unit.taken]
+        for unit, option in sorted(fresh, key=lambda each: each[1].label[0] != "reject")[:FURTHER_CELLS]:
+            unit.take([option.place])
+
+
+def _nearest(options: list[Option], cell: Cell) -> Iterable[Option]:
+    """For each label under which a client could fail as it did in this cell, the variant that is most like it."""
+    expects = ("reject",) if cell.grade == "missed" and cell.ending == "clean" else ("reject", "either", cell.expect)
+    fitting = [each for each in options if each.label[0] in expects and cell.ending in ("clean", each.ending)]
+    at = cell.offset or 0  # a variant that is damaged no earlier delivers all that this cell did
+    ranked = sorted(fitting, key=lambda each: (each.ending != cell.ending, each.offset < at, abs(each.offset - at)))
+    return {each.label: each for each in reversed(ranked)}.values()
 
 
 def never_healing(repeated: list[Option], every_ending: bool) -> list[Option]:
@@ -208,6 +255,6 @@ def _bisect(unit: Unit) -> None:
     for left, right in pairwise(known):
         cells = unit.cells[line[left].place], unit.cells[line[right].place]
         differ = cells[0].grade != cells[1].grade and line[left].label == line[right].label
-        if differ and right - left > 1 and unit.bisections < _BISECTIONS:
+        if differ and right - left > 1 and unit.bisections < BISECTIONS:
             unit.bisections += 1
             unit.take([line[(left + right) // 2].place])

@@ -12,12 +12,12 @@ def sentinel_of(source: Source) -> bytes:
     return frame.raw if frame.role == "terminal" and not frame.pieces else b""
 
 
-def closing(source: Source, state: Dialect, capped: bool) -> list[bytes]:
-    """Frames that end the stream after what `state` has read, as this provider would."""
+def closing(source: Source, state: Dialect, capped: bool, edit: Callable[[bytes], bytes] = bytes) -> list[bytes]:
+    """Frames that end the stream after what `state` has read, as this provider would. `edit` changes each payload."""
     expect = source.expect
     events = state.closing(capped)[: -1 if expect.profile == "no-sentinel" else None]
     trailers = source.outline.raws[expect.terminal + 1 :] if expect.hard_end else []
-    return [*map(source.encode, events), *trailers]
+    return [*(source.encode((name, edit(data))) for name, data in events), *trailers]
 
 
 def then(source: Source, kept: int, frames: Callable[[Dialect], list[bytes]]) -> Chunks:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from streamcorpus.core import jsontext
 from streamcorpus.dialects.base import Habit
 from streamcorpus.framing import EventStream
 from streamcorpus.mutate.source import Source
@@ -21,3 +22,7 @@ def is_text(source: Source) -> bool:
 
 def has(habit: Habit) -> Callable[[Source], bool]:
     return lambda source: habit in source.dialect.habits
+
+
+def opens_with(event_type: str) -> Callable[[Source], bool]:
+    return lambda source: jsontext.as_object(source.frames[0].data).get("type") == event_type

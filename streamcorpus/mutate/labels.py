@@ -118,6 +118,11 @@ class Labels:
         """The provider reports an error, and then sends the rest of the answer."""
         return self._if_strict("either", "the provider reports an error, and the stream goes on to its end")
 
+    def hidden_failure(self, capped: bool) -> Expectation:
+        """A natural finish ends part of the answer, and only one vendor's own field says why."""
+        label = self._if_strict("undetectable", "only a vendor's own field shows that the answer is not whole")
+        return replace(label, capped=capped and self._strict)
+
     def sentinel_alone(self, kept: int, state: Dialect) -> Expectation:
         """The sentinel follows some frames, with no finish reason."""
         if self.finishes_early(kept):

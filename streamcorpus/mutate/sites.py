@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-_NUMBERED = re.compile(r"\b(byte|event|character|text|call)-\d+")
+_NUMBERED = re.compile(r"\b(byte|event|character|text|call|trailer-minus)-\d+")
 # Which of these a stream has depends on its words, so recording it again could add or remove one.
 _CLASSES = {
     re.compile(r"(?:first|mid|text|thinking|arguments|non-ascii|escaped)-delta|\bevent-\d+"): "delta",

@@ -1,4 +1,4 @@
-"""Build the shipped cassettes that no local server can give. tests/test_dialects.py reads them with vendors' SDKs.
+"""Build the shipped cassettes that no local server can give. The tests read them with the vendors' SDKs.
 
 python -m tests.scripts.build_synthetic
 """
@@ -6,11 +6,11 @@ python -m tests.scripts.build_synthetic
 import json
 from pathlib import Path
 
-from streamcorpus import dialects
 from streamcorpus.cassette import file
 from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Cassette, Meta, Request, Response
+from streamcorpus.dialects.conversation import Draft, DraftCall
 from streamcorpus.framing.base import END
 from streamcorpus.redaction.redactor import redact
 
@@ -110,7 +110,30 @@ def mcp():
     return [("message", progress), ("message", result)]
 
 
+LISBON = DraftCall("call_lisbon", "weather", FRAGMENTS)
+OSLO = DraftCall("call_oslo", "weather", ['{"city', '": "Os', 'lo"}'])
+ASCII_WORDS = [word for word in WORDS if word.isascii()]
+DRAFTS = {
+    "parallel-calls": Draft(calls=[LISBON, OSLO], model=MODEL),
+    "thinking": Draft(text=ASCII_WORDS, thinking=["Short", " waves", " scatter", " more."], model=MODEL),
+    "text-then-call": Draft(text=["I", " will", " look", " it", " up."], calls=[LISBON], model=MODEL),
+    "text-first": Draft(text=ASCII_WORDS, model=MODEL, text_first=True),
+}
+# In the other dialects, `tool-call` has text before its call, and `text` has text in its first event if it can.
+DRAFTED = {
+    "openai-chat": ["parallel-calls", "thinking", "text-then-call", "text-first"],
+    "openai-responses": ["parallel-calls", "thinking"],
+    "anthropic": ["parallel-calls", "thinking"],
+    "gemini-sse": ["parallel-calls", "thinking", "text-then-call"],
+    "ollama": ["parallel-calls", "thinking", "text-then-call"],
+}
+
 STREAMS = {
+    **{
+        f"{dialect}/{name}": DEFAULT.dialects.named(dialect).write(DRAFTS[name])
+        for dialect, names in DRAFTED.items()
+        for name in names
+    },
     "gemini-sse/text": gemini(),
     "gemini-array/text": [*gemini(), (END, b"]")],
     "cohere-v2/text": cohere(),
@@ -124,7 +147,7 @@ STREAMS = {
 
 
 def build(name):
-    dialect = dialects.named(name.partition("/")[0])
+    dialect = DEFAULT.dialects.named(name.partition("/")[0])
     framing, newline = dialect.framing, b"\r\n" if name.startswith("gemini") else b"\n"
     events = [(kind, data if isinstance(data, bytes) else jsontext.dumps(data)) for kind, data in STREAMS[name]]
     chunks = framing.join([framing.encode(event, newline) for event in events])

@@ -13,4 +13,6 @@ FAMILIES = {
     "content": "Awkward content",
     "extra_events": "Extra events",
     "chat_quirks": "Habits of chat-compatible servers",
+    "tool_calls": "Shapes of tool calls",
+    "snapshots": "Content outside the deltas",
 }

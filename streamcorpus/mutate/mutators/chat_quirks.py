@@ -6,6 +6,7 @@ from functools import partial
 
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Expectation, Json
+from streamcorpus.dialects.conversation import objects
 from streamcorpus.framing.base import Event
 from streamcorpus.mutate.closings import sentinel_of
 from streamcorpus.mutate.conditions import has
@@ -129,3 +130,24 @@ def tool_index_quirk(source: Source) -> Iterator[Damage]:
     forms: dict[str, Json] = {"no-index": {}} | ({"all-zero": {"index": 0}} if len(chat.first.calls) > 1 else {})
     for site, index in forms.items():
         yield Damage(site, expectation, source.each(partial(source.outline.edited, change=partial(reindex, index))))
+
+
+@mutator(
+    "content-parts",
+    only_if=has("chat-chunks"),
+    expects="`either`",
+    fix="If `content` is a list, join the text of its parts, or reject the stream.",
+)
+def content_parts(source: Source) -> Iterator[Damage]:
+    """Writes `content` as a list of parts instead of a string, as Mistral does."""
+
+    def as_parts(payload: Json) -> None:
+        for delta in objects(jsontext.pluck(payload, "choices.*.delta")):
+            if (text := delta.get("content")) and isinstance(text, str):
+                delta["content"] = [{"type": "text", "text": text}]
+
+    changed = partial(source.outline.edited, change=as_parts)
+    first = next(iter(source.outline.carriers(source.outline.text_strand)), None)
+    if first and changed(first) != first.raw:
+        expectation = source.expect.either("the text is whole, and comes as lists of parts")
+        yield Damage("every-delta", expectation, source.each(changed), first.start)

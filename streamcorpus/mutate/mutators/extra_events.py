@@ -70,3 +70,15 @@ def non_json_data(source: Source) -> Iterator[Damage]:
     """Inserts a heartbeat as plain text in a data line."""
     for site, build, offset in between_events(source, b"data: keep-alive"):
         yield Damage(site, source.expect.either("an event is plain text, not JSON"), build, offset)
+
+
+@mutator(
+    "null-data",
+    only_if=is_sse,
+    expects="`either`",
+    fix="Skip an event whose data is `null`, or reject the stream. Not all JSON is an object.",
+)
+def null_data(source: Source) -> Iterator[Damage]:
+    """Inserts a heartbeat whose data is JSON's `null`."""
+    for site, build, offset in between_events(source, b"data: null"):
+        yield Damage(site, source.expect.either("an event is null, not an object"), build, offset)

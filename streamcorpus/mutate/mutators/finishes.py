@@ -11,14 +11,17 @@ from streamcorpus.framing.base import DONE
 from streamcorpus.mutate.closings import closing, sentinel_of, then
 from streamcorpus.mutate.conditions import has
 from streamcorpus.mutate.mutators.cuts import DEMAND_FINISH
-from streamcorpus.mutate.source import Source
+from streamcorpus.mutate.source import Chunks, Source
 from streamcorpus.mutate.variant import Damage, mutator
+
+
+def _reason_member(source: Source) -> re.Pattern[bytes]:
+    return re.compile(rf'("{source.dialect.finish_key}"\s*:\s*)"[^"]+"'.encode())
 
 
 def _with_reason(source: Source, frame: Frame, reason: str | None) -> bytes | None:
     """A frame with another finish reason, or None if it carries none."""
-    member = re.compile(rf'("{source.dialect.finish_key}"\s*:\s*)"[^"]+"'.encode())
-    data, found = member.subn(lambda match: match[1] + jsontext.dumps(reason), frame.data)
+    data, found = _reason_member(source).subn(lambda match: match[1] + jsontext.dumps(reason), frame.data)
     return source.rewrite(frame, data) if found else None
 
 
@@ -59,10 +62,10 @@ def drop_finish_reason(source: Source) -> Iterator[Damage]:
         yield Damage("finish", expectation, build, source.offset(source.expect.finish))
 
 
-def _unfinished(source: Source) -> Iterator[tuple[str, int]]:
+def _unfinished(source: Source, few: bool = False) -> Iterator[tuple[str, int]]:
     """Boundaries at which the dialect can close the stream."""
     if source.dialect().closing(capped=False):
-        for site, kept in source.boundaries(1, source.expect.finish):
+        for site, kept in source.boundaries(1, source.expect.finish, few):
             if not source.expect.finishes_early(kept):
                 yield site, kept
 
@@ -98,6 +101,46 @@ def forged_ending(source: Source) -> Iterator[Damage]:
             if expectation.expect == "undetectable":
                 build = then(source, kept, partial(closing, source, capped=False))
                 yield Damage(site, expectation, build, source.offset(kept))
+
+
+def _closed_with(source: Source, kept: int, template: bytes) -> Chunks:
+    """The first frames and a natural finish, whose member with the reason is rewritten as `re.sub` would."""
+    edit = partial(_reason_member(source).sub, template)
+    return then(source, kept, partial(closing, source, capped=False, edit=edit))
+
+
+def _closes_with_a_reason(source: Source) -> bool:
+    return any(_reason_member(source).search(data) for _, data in source.dialect().closing(capped=False))
+
+
+@mutator(
+    "failed-finish",
+    only_if=_closes_with_a_reason,
+    expects="`reject`; reporting an error as the finish reason passes too",
+    fix="Allow finish reasons by name. One that you do not know is no natural stop.",
+)
+def failed_finish(source: Source) -> Iterator[Damage]:
+    """Ends the answer early with a finish reason that is an error, or that nobody knows, and no error object."""
+    error = next((name for name, kind in source.dialect.finish_classes.items() if kind == "error"), "error")
+    expectation = source.expect.reject("the finish reason is no natural stop")
+    for site, kept in _unfinished(source, few=True):
+        for form, reason in {"error": error, "unknown": "upstream_gone"}.items():
+            build = _closed_with(source, kept, rb"\1" + jsontext.dumps(reason))
+            yield Damage(f"{site}:{form}", expectation, build, source.offset(kept))
+
+
+@mutator(
+    "native-finish-reason",
+    only_if=lambda source: has("chat-chunks")(source) and _closes_with_a_reason(source),
+    expects="`undetectable`; `reject` with `--strict`",
+    fix="Behind OpenRouter, check `native_finish_reason` as well as `finish_reason`.",
+)
+def native_finish_reason(source: Source) -> Iterator[Damage]:
+    """Ends the answer early with a natural finish, and puts the failure or the cap in `native_finish_reason`."""
+    for site, kept in _unfinished(source, few=True):
+        for form, reason in {"error": b"network_error", "capped": b"length"}.items():
+            build = _closed_with(source, kept, rb'\g<0>,"native_finish_reason":"%s"' % reason)
+            yield Damage(f"{site}:{form}", source.expect.hidden_failure(form == "capped"), build, source.offset(kept))
 
 
 def _prefixes(source: Source, strand: Strand) -> Iterator[tuple[str, str, Frame, dict[int, bytes]]]:

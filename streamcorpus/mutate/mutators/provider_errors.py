@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Response
-from streamcorpus.dialects.base import FAULT, Dialect
+from streamcorpus.dialects.base import FAULT, Dialect, typed
 from streamcorpus.mutate.closings import sentinel_of, then
-from streamcorpus.mutate.conditions import has, is_sse
+from streamcorpus.mutate.conditions import has, is_sse, opens_with
 from streamcorpus.mutate.labels import lenient
 from streamcorpus.mutate.mutators.cuts import DEMAND_FINISH
 from streamcorpus.mutate.source import Source
@@ -41,6 +41,21 @@ def error_event(source: Source) -> Iterator[Damage]:
     for site, kept in source.boundaries(1, source.expect.finish, few=True):
         build = source.splice(kept, kept, error, renumber=True)
         yield Damage(f"{site}:then-the-rest", source.expect.failure_passed_over(), build, source.offset(kept))
+
+
+@mutator(
+    "nested-error",
+    only_if=opens_with("response.created"),
+    expects="`reject`",
+    fix="Read the code and message of an `error` event from the event itself, or from its `error` member.",
+)
+def nested_error(source: Source) -> Iterator[Damage]:
+    """Sends a Responses `error` event whose fields are under `error`, not beside its type."""
+    error = {"type": "server_error", "code": "server_error", "message": FAULT, "param": None}
+    number = {"sequence_number": 0} if source.outline.answer.numbered else {}
+    frame = source.encode(typed({"type": "error", **number, "error": error}))
+    for site, kept in source.boundaries(last=source.expect.finish, few=True):
+        yield Damage(site, source.expect.failure(kept), source.end_with(kept, frame), source.offset(kept))
 
 
 @mutator(

@@ -6,10 +6,12 @@ from functools import partial
 from itertools import cycle
 
 from streamcorpus.core import jsontext
+from streamcorpus.core.model import Json
+from streamcorpus.dialects.conversation import objects
 from streamcorpus.dialects.outline import Frame
 from streamcorpus.framing import Ndjson
 from streamcorpus.framing.base import BOM
-from streamcorpus.mutate.conditions import is_sse
+from streamcorpus.mutate.conditions import has, is_sse
 from streamcorpus.mutate.source import Source
 from streamcorpus.mutate.variant import Damage, mutator
 
@@ -169,7 +171,19 @@ def multiline_data(source: Source) -> Iterator[Damage]:
     "leading-bom", only_if=is_sse, expects="`accept`", fix="Strip one byte order mark at the very start of the body."
 )
 def leading_bom(source: Source) -> Iterator[Damage]:
-    """Puts a byte order mark before the first event, whole or split over chunks."""
+    """Puts a byte order mark before the first event, whole or split over chunks.
+
+    Losing a chat chunk that holds only the role changes nothing, so the first content also takes its place.
+    """
     legal, first = source.expect.accept(LEGAL), source.outline.raws[0]
     yield Damage("whole", legal, source.splice(0, 1, BOM + first))
     yield Damage("split", legal, source.splice(0, 1, BOM[:1], BOM[1:2], BOM[2:] + first))
+    content = next((frame for frame in source.frames if frame.pieces or frame.names_call), None)
+    if content and content.index and has("chat-chunks")(source) and len(source.outline.answer.choices) == 1:
+        opening = source.outline.edited(content, _give_role).lstrip()
+        yield Damage("content-first", legal, source.splice(0, content.index + 1, BOM + opening))
+
+
+def _give_role(payload: Json) -> None:
+    for delta in objects(jsontext.pluck(payload, "choices.*.delta")):
+        delta["role"] = "assistant"
