@@ -17,6 +17,7 @@ from streamcorpus.config.settings import Settings, read
 from streamcorpus.core.errors import StreamcorpusError, describe
 from streamcorpus.core.tables import listed
 from streamcorpus.dialects.base import Dialect
+from streamcorpus.dialects.declared import declare
 from streamcorpus.dialects.registry import Dialects
 
 
@@ -47,11 +48,7 @@ class Configuration:
 
     @cached_property
     def dialects(self) -> Dialects:
-        own = []
-        for name, rules in self.settings.dialects.items():
-            from streamcorpus.dialects.declared import declare
-
-            own.append(declare(name, rules))
+        own = [declare(name, rules) for name, rules in self.settings.dialects.items()]
         for module in self.plugins:
             for value in vars(module).values():
                 defined_here = isinstance(value, type) and value.__module__ == module.__name__

@@ -73,6 +73,7 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     route: Route | None = None
     json_answer: bool = False  # the answer is JSON by request, though the request is not there to show it
     body_unknown: bool = False  # the capture does not show the request's body
+    rebuilt: bool = False  # only the payloads were recorded; the framing and any sentinel are ours
     own_asterisks: bool = False  # those in the request are its own text, not masks
     fingerprints: tuple[str, ...] = ()  # of the request's secrets; only in a `.part` file
 

@@ -10,8 +10,9 @@ from typing import Any, ClassVar
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json
 from streamcorpus.core.tables import Strings, listed
-from streamcorpus.dialects.answer import string
+from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.base import Dialect, finishes
+from streamcorpus.dialects.conversation import first
 from streamcorpus.dialects.tables import DialectSettings
 from streamcorpus.framing import FRAMINGS
 
@@ -40,8 +41,15 @@ class Declared(Dialect):
                 choice.text.clear()
                 before = ""
             choice.add("text", so_far[len(before) :])
+        if not choice.text:
+            for whole in _values(self.rules.whole_text, name, payload):
+                choice.add("text", whole)
+        for piece in _values(self.rules.refusal, name, payload):
+            choice.add("refusal", piece)
+        for call in _values(self.rules.tool_calls, name, payload):
+            choice.calls[len(choice.calls)] = _whole_call(call)
         for reason in _values(self.rules.finish_reason, name, payload):
-            choice.finish = str(reason)
+            self.note_finish(choice, str(reason))
         for error in _values(self.rules.error, name, payload):
             self.fail(error)
         self.terminal = any(_holds(condition, name, payload) for condition in listed(self.rules.terminal))
@@ -52,6 +60,7 @@ class Declared(Dialect):
 
 
 def declare(name: str, rules: DialectSettings) -> type[Dialect]:
+    spelled = (*listed(rules.text), *listed(rules.whole_text), *listed(rules.refusal))
     members = {
         "name": name,
         "rules": rules,
@@ -60,9 +69,19 @@ def declare(name: str, rules: DialectSettings) -> type[Dialect]:
         "route": translate(rules.path).removesuffix(r"\Z").removesuffix(r"\z") + r"(\?|$)" if rules.path else None,
         "finish_classes": _COMMON_FINISHES | rules.finish,
         "has_finish": bool(rules.finish_reason),
-        "content_keys": tuple(each.partition(" when ")[0].rpartition(".")[2] for each in listed(rules.text)),
+        "reads_calls": bool(rules.tool_calls),
+        "content_keys": tuple(each.partition(" when ")[0].rpartition(".")[2] for each in spelled),
     }
     return type(name, (Declared,), members)
+
+
+def _whole_call(given: Json) -> Call:
+    call, arguments = Call(string(given["name"])), first(given, "arguments", "parameters", "input")
+    if isinstance(arguments, str):
+        call.fragments.append(arguments)
+    else:
+        call.whole = arguments
+    return call
 
 
 def _holds(condition: str, name: str, payload: Json) -> bool:

@@ -1,4 +1,4 @@
-"""The dialects that a run knows. A new built-in one is a file in this package and an entry in BUILT_IN."""
+"""The dialects that a run knows. A new built-in one is a file in this package and an entry below."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,17 +7,25 @@ from functools import cache
 
 from streamcorpus.core.errors import StreamcorpusError, describe, unknown
 from streamcorpus.core.model import Profile, Request
+from streamcorpus.dialects.a2a import A2a
+from streamcorpus.dialects.ag_ui import AgUi
 from streamcorpus.dialects.anthropic import Anthropic
 from streamcorpus.dialects.base import Dialect
 from streamcorpus.dialects.bedrock import Converse, InvokeAnthropic, InvokeNova
+from streamcorpus.dialects.bedrock_chat import InvokeChat
 from streamcorpus.dialects.cohere import CohereV2
+from streamcorpus.dialects.declarations import DECLARATIONS
+from streamcorpus.dialects.declared import declare
 from streamcorpus.dialects.gemini import GeminiArray, GeminiSse
+from streamcorpus.dialects.gemini_interactions import GeminiInteractions
 from streamcorpus.dialects.mcp import Mcp
 from streamcorpus.dialects.ollama import Ollama
 from streamcorpus.dialects.openai_chat import OpenAIChat, OpenAICompletions
 from streamcorpus.dialects.openai_responses import OpenAIResponses
 from streamcorpus.dialects.tables import ProfileSettings
+from streamcorpus.dialects.vercel_ui import VercelUi
 
+# Each of these has shipped cassettes.
 BUILT_IN: tuple[type[Dialect], ...] = (
     OpenAIChat,
     OpenAICompletions,
@@ -25,13 +33,17 @@ BUILT_IN: tuple[type[Dialect], ...] = (
     Anthropic,
     GeminiSse,
     GeminiArray,
+    GeminiInteractions,
     Ollama,
     CohereV2,
     Converse,
     InvokeAnthropic,
+    InvokeChat,
     InvokeNova,
     Mcp,
 )
+_DECLARED = [declare(name, rules) for name, rules in DECLARATIONS.items()]
+WITHOUT_CASSETTES: tuple[type[Dialect], ...] = (A2a, VercelUi, AgUi, *_DECLARED)
 _URL = re.compile(r"(?:\w+://(?:[^/@]*@)?([^/:?]*)[^/?]*)?([^?]*)")
 
 
@@ -41,7 +53,7 @@ class Dialects:
     def __init__(self, own: Iterable[type[Dialect]] = (), profiles: tuple[ProfileSettings, ...] = ()) -> None:
         self._profiles = profiles
         self._by_name: dict[str, type[Dialect]] = {}
-        for dialect in (*own, *BUILT_IN):
+        for dialect in (*own, *BUILT_IN, *WITHOUT_CASSETTES):
             self._by_name.setdefault(dialect.name, dialect)
 
     def __iter__(self) -> Iterator[type[Dialect]]:

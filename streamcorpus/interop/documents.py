@@ -3,23 +3,37 @@
 import re
 from base64 import b64decode
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from streamcorpus.core import jsontext
 from streamcorpus.core.errors import NotARecording, StreamcorpusError, describe
 from streamcorpus.core.model import Cassette, Json
 from streamcorpus.dialects.base import MALFORMED
+from streamcorpus.interop import wiremock
 from streamcorpus.interop.exchange import Entry, Unreadable, body_bytes, header_fields, imported, request_of, vcr_body
 
 # A file with none of these is not worth parsing.
-MARKS = re.compile(rb"""interactions["']?\s*:|entries["']?\s*:|responses["']?\s*:|"scope"\s*:|"status(_code)?"\s*:""")
+MARKS = re.compile(
+    rb"""interactions["']?\s*:|entries["']?\s*:|responses["']?\s*:|"scope"\s*:|"status(_code)?"\s*:"""
+    rb"""|\nthen:|"RequestUri"\s*:|"(bodyFileName|base64Body|jsonBody|urlPath\w*)"\s*:"""
+)
+_AZURE_TEXT = re.compile(r"^text/|json|xml|urlencoded")
 _HEX = re.compile(r"(?:[0-9a-f]{2})++")
 
 
-def exchanges(document: Any) -> list[Entry]:
-    reader, entries = _format_of(document)
+def exchanges(documents: list[Any], folder: Path) -> list[Entry]:
+    """Those of all the documents of one file, which lies in `folder`."""
+    formats = [_format_of(document, folder) for document in documents]
+    if not any(formats):
+        raise NotARecording("not a recording in any format that streamcorpus reads")
+    if not all(formats):
+        raise StreamcorpusError(f"its YAML document {formats.index(None) + 1} is not a recording, though others are")
     found = []
-    for index, entry in enumerate(entries):
+    for index, (reader, entry) in enumerate((each[0], entry) for each in formats if each for entry in each[1]):
         try:
             found.append(reader(entry))
         except MALFORMED as error:
@@ -27,7 +41,7 @@ def exchanges(document: Any) -> list[Entry]:
     return found
 
 
-def _format_of(document: Any) -> tuple[Callable[[Json], Entry], list[Any]]:
+def _format_of(document: Any, folder: Path) -> tuple[Callable[[Json], Entry], list[Any]] | None:
     match document:
         case {"interactions": list(entries)} | {"http_interactions": list(entries)}:
             return interaction, entries
@@ -41,7 +55,13 @@ def _format_of(document: Any) -> tuple[Callable[[Json], Entry], list[Any]]:
             return interaction, document
         case {"status": int(), "headers": _, "body": _}:
             return interaction, [{"request": {"method": "POST"}, "response": document}]
-    raise NotARecording("not a recording in any format that streamcorpus reads")
+        case {"when": dict(), "then": dict()}:
+            return _httpmock, [document]
+        case {"Entries": [{"RequestUri": _}, *_] as entries}:
+            return _test_proxy, entries
+        case {"mappings": list(entries)} if any(map(wiremock.is_mapping, entries)):
+            return partial(wiremock.exchange, folder=folder), entries
+    return (partial(wiremock.exchange, folder=folder), [document]) if wiremock.is_mapping(document) else None
 
 
 def interaction(entry: Json) -> Cassette | None:
@@ -99,3 +119,41 @@ def _nock(entry: Json) -> Cassette:
     url = entry["scope"].removesuffix(":443") + entry["path"]
     request = request_of(entry.get("method"), url, entry.get("reqheaders"), body_bytes(entry.get("body")))
     return imported(request, entry.get("status", 200), headers, body_bytes(body))
+
+
+def _httpmock(entry: Json) -> Cassette:
+    asked, answered = entry["when"], entry["then"]
+    url = asked.get("path") or ""
+    if asked.get("host"):
+        port = f":{asked['port']}" if asked.get("port") else ""
+        url = f"{asked.get('scheme') or 'http'}://{asked['host']}{port}{url}"
+    if query := asked.get("query_param"):
+        url += "?" + urlencode([(each["name"], each["value"]) for each in query])
+    request = request_of(asked.get("method") or "POST", url, asked.get("header"), _httpmock_body(asked))
+    return imported(request, answered.get("status") or 200, answered.get("header"), _httpmock_body(answered))
+
+
+def _httpmock_body(message: Json) -> bytes:
+    if message.get("body_base64"):
+        return b64decode(message["body_base64"])
+    return body_bytes(message.get("body") or message.get("json_body"))
+
+
+def _test_proxy(entry: Json) -> Cassette:
+    """Azure's test proxy, and the test framework of System.ClientModel that is built on it."""
+    sent, body = (_test_proxy_body(entry, side) for side in ("Request", "Response"))
+    request = request_of(entry["RequestMethod"], entry["RequestUri"], entry.get("RequestHeaders"), sent)
+    return imported(request, entry["StatusCode"], entry.get("ResponseHeaders"), body)
+
+
+def _test_proxy_body(entry: Json, side: str) -> bytes:
+    """JSON is stored parsed, other text as a string or a list of lines, and all else in base64."""
+    body = entry.get(f"{side}Body")
+    kind = header_fields(entry.get(f"{side}Headers")).get("content-type", "").partition(";")[0].lower()
+    if isinstance(body, list) and not kind.endswith(("/json", "+json")):
+        is_form = kind.startswith("multipart/")
+        return b"".join(b64decode(x[4:]) if is_form and x.startswith("b64:") else body_bytes(x) for x in body)
+    if isinstance(body, str) and not _AZURE_TEXT.search(kind):
+        with suppress(ValueError):  # a sanitiser may have put plain text there
+            return b64decode(body, validate=True)
+    return body_bytes(body)

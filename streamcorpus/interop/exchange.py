@@ -8,6 +8,8 @@ from streamcorpus.core import jsontext, limits
 from streamcorpus.core.model import Cassette, Meta, Request, Response
 from streamcorpus.framing.coding import GZIP_MAGIC, check_size, inflate
 
+LFS_POINTER = b"version https://git-lfs."
+
 
 class Unreadable(NamedTuple):
     """An exchange that a file lists and does not hold. The file's other exchanges are still read."""

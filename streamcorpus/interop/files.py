@@ -19,19 +19,21 @@ from streamcorpus.dialects.reader import recognise
 from streamcorpus.dialects.registry import Dialects
 from streamcorpus.framing.base import BOM
 from streamcorpus.framing.coding import GZIP_MAGIC, inflate
-from streamcorpus.interop import curl, raw
-from streamcorpus.interop.exchange import Entry, Unreadable
+from streamcorpus.interop import curl, payload_lines, raw, wiremock
+from streamcorpus.interop.exchange import LFS_POINTER, Entry, Unreadable
 
-_SUFFIXES = re.compile(r"(\.(jsonl|zst|part|gz|ya?ml|json|har|txt|bin|sse|ndjson|eventstream|json-array))+$", re.I)
+_SUFFIXES = re.compile(
+    r"(\.(jsonl|zst|part|gz|ya?ml|json|har|(?:chunks\.)?txt|bin|sse|ndjson|eventstream|json-array))+$", re.I
+)
 _DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json", ".har")
 _STREAM_TYPES = re.compile(r"event-?stream|ndjson|stream\+json|jsonl", re.IGNORECASE)
 _UTF_16 = re.compile(rb"\xff\xfe|(?:[\t-~]\0){8}|(?P<big>\xfe\xff|(?:\0[\t-~]){8})")
 _FOREIGN = "not a cassette, a recording in a format that streamcorpus reads, or a raw stream in UTF-8"
 
 
-def parse(data: bytes, dialects: Dialects, name: str = "") -> list[Entry]:
-    """The exchanges in a file's bytes. The name decides only where the bytes cannot."""
-    name = name.lower().removesuffix(".gz")
+def parse(data: bytes, dialects: Dialects, path: str = "") -> list[Entry]:
+    """The exchanges in a file's bytes. Its name decides only where the bytes cannot."""
+    name = os.path.basename(path).lower().removesuffix(".gz")
     _refuse_stand_in(data, dialects, name)
     if data.startswith(file.ZSTD_MAGIC) or lines.is_cassette(data):
         return [file.parse(data)]
@@ -45,14 +47,16 @@ def parse(data: bytes, dialects: Dialects, name: str = "") -> list[Entry]:
         return [curl.exchange(data)]
     if name.endswith(raw.SUFFIXES) or (not name.endswith((".yaml", ".yml")) and raw.looks_raw(data)):
         return [raw.capture(data)]
+    if name.endswith(payload_lines.SUFFIX):
+        return payload_lines.exchanges(data, dialects)
     if raw.is_known_stream(data, dialects) and not name.endswith((".yaml", ".yml", ".har")):
         return [raw.capture(data)]
-    return _document(data.removeprefix(BOM), name)
+    return _document(data.removeprefix(BOM), name, Path(path).parent)
 
 
 def _refuse_stand_in(data: bytes, dialects: Dialects, name: str) -> None:
     """A file that should be a recording, and cannot be read as one, must not be skipped or blamed on a provider."""
-    if data.removeprefix(BOM).startswith(b"version https://git-lfs.") and (_SUFFIXES.search(name) or "." not in name):
+    if data.removeprefix(BOM).startswith(LFS_POINTER) and (_SUFFIXES.search(name) or "." not in name):
         raise StreamcorpusError("it is a git-LFS pointer, not the recording itself; run `git lfs pull`")
     if wide := _UTF_16.match(data):
         text = data.decode("utf-16-be" if wide["big"] else "utf-16-le", errors="replace")
@@ -61,7 +65,7 @@ def _refuse_stand_in(data: bytes, dialects: Dialects, name: str) -> None:
                 raise StreamcorpusError("it is in UTF-16, as PowerShell's `>` writes; save it as UTF-8")
 
 
-def _document(data: bytes, name: str) -> list[Entry]:
+def _document(data: bytes, name: str, folder: Path) -> list[Entry]:
     from streamcorpus.interop import documents
 
     if not name.endswith(".har") and not documents.MARKS.search(data):
@@ -70,8 +74,8 @@ def _document(data: bytes, name: str) -> list[Entry]:
         if data.lstrip()[:1] not in (b"{", b"["):
             from streamcorpus.interop import plain_yaml
 
-            return documents.exchanges(plain_yaml.load(data))
-        return documents.exchanges(_json(data))
+            return documents.exchanges(plain_yaml.load_all(data), folder)
+        return documents.exchanges([_json(data)], folder)
     except StreamcorpusError:
         if name.endswith(_DOCUMENT_SUFFIXES) or "." not in name:
             raise
@@ -100,7 +104,7 @@ def read(path: str, configuration: Configuration) -> list[Entry]:
 
             return [part.read(Path(path), configuration)]
         with open(path, "rb", buffering=0) as stream:
-            return parse(file.read_all(stream), configuration.dialects, os.path.basename(path))
+            return parse(file.read_all(stream), configuration.dialects, path)
 
 
 class Search:
@@ -162,6 +166,8 @@ def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
         return
     with naming(folder):
         entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
+    if any(entry.name == wiremock.MAPPINGS for entry in entries):  # its bodies are read through their mappings
+        entries = [entry for entry in entries if entry.name != wiremock.BODIES]
     for entry in sorted(entries, key=lambda each: re.sub(r"\d+", lambda run: run[0].zfill(12), each.name)):
         if os.path.isdir(entry):
             yield from _walk(entry.path, (*above, real))

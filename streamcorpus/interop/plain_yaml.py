@@ -28,10 +28,11 @@ _Loader.add_constructor("!binary", lambda _, node: b64decode(node.value))  # as 
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
-def load(data: bytes) -> Any:
+def load_all(data: bytes) -> list[Any]:
+    """The documents of a file, but for empty ones."""
     try:
         _measure(data)
-        return yaml.load(data, _Loader)
+        return [document for document in yaml.load_all(data, _Loader) if document is not None]
     except (yaml.YAMLError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise StreamcorpusError(f"not valid YAML: {' '.join(str(error).split())[:200]}") from None
 
