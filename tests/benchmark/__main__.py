@@ -1,6 +1,6 @@
 """Measure streamcorpus beside its peers, in one run.
 
-    python -m tests.benchmark [--aimock CLI_JS] [--mitmdump PROGRAM] [SECTION ...]
+    python -m tests.benchmark [--aimock CLI_JS] [--mitmdump PROGRAM] [--released FOLDER] [SECTION ...]
 
 A peer that is not given, or material that is not there, is reported as not measured.
 """
@@ -12,14 +12,13 @@ import platform
 import tempfile
 from pathlib import Path
 
-from tests.benchmark import checking, loading, matrix, scale, servers, startup
+from tests.benchmark import checking, matrix, scale, servers, startup
 from tests.streams import ROOT
 
 SECTIONS = {
     "matrix": matrix.run,
     "serve": servers.serve,
     "check": checking.run,
-    "load": loading.run,
     "record": servers.record,
     "start": startup.run,
     "scale": scale.run,
@@ -28,6 +27,7 @@ SECTIONS = {
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("--aimock", help="node_modules/@copilotkit/aimock/dist/cli.js")
 parser.add_argument("--mitmdump", help="the mitmdump program")
+parser.add_argument("--released", help="a checkout of the release to compare with")
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
 options = parser.parse_args()
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"

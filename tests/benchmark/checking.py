@@ -5,7 +5,7 @@ import io
 import requests
 
 import streamcorpus
-from streamcorpus import dialects
+from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.core.model import Response
 from streamcorpus.transport.server import Server
 from tests.benchmark.timing import best
@@ -49,7 +49,11 @@ def _dialect(name, read, slot):
     frames = stretched(
         f"{name}/text", EVENTS // (len(stretched(f"{name}/text", 2)) - len(stretched(f"{name}/text", 1)))
     )
-    large, dialect, text = pieces(b"".join(frames), 1 << 14), dialects.named(name), streamcorpus.check(frames).text
+    large, dialect, text = (
+        pieces(b"".join(frames), 1 << 14),
+        DEFAULT.dialects.named(name),
+        streamcorpus.check(frames).text,
+    )
     # The SDK gets large chunks in both rows, so that it is not charged for HTTP framing.
     slot.load(Response(200, {"content-type": dialect.framing.content_type}, large, "clean"))
 

@@ -6,29 +6,35 @@ import httpx2
 import openai
 
 import streamcorpus
-from tests.streams import SSE, chat
+from streamcorpus.transport.server import Server
+from tests.slot import Slot
+from tests.streams import SSE, cassette, chat
 
-EVENTS = chat(["word "] * 500)
-
-
-def client_of(chunks):
-    """No socket, so that the SDK's own time is as small as it can be."""
-    transport = httpx2.MockTransport(lambda _: httpx2.Response(200, headers=SSE, content=iter(chunks)))
-    return openai.OpenAI(api_key="none", http_client=httpx2.Client(transport=transport))
+EVENTS = chat(["word "] * 1000)
 
 
 def microseconds(client):
-    start = time.process_time()
+    """Of this thread alone, so the server's work does not count."""
+    start = time.thread_time()
     for _ in client.chat.completions.create(model="m", messages=[], stream=True):
         pass
-    return (time.process_time() - start) / len(EVENTS) * 1e6
+    return (time.thread_time() - start) / len(EVENTS) * 1e6
+
+
+def compare(title, new_client):
+    clients = new_client(), streamcorpus.guard(new_client())
+    plain, guarded = map(min, zip(*([microseconds(each) for each in clients] for _ in range(25)), strict=True))
+    print(f"{title}: {plain:.1f} µs an event, {guarded:.1f} with the guard ({guarded / plain - 1:+.1%})")
 
 
 def main():
-    for shape, chunks in (("one event a chunk", EVENTS), ("one chunk", [b"".join(EVENTS)])):
-        clients = client_of(chunks), streamcorpus.guard(client_of(chunks))
-        plain, guarded = map(min, zip(*([microseconds(each) for each in clients] for _ in range(30)), strict=True))
-        print(f"{shape}: {plain:.1f} µs an event, {guarded:.1f} with the guard ({guarded / plain - 1:+.1%})")
+    with Server() as server:
+        slot = Slot(server)
+        for title, chunks in (("one event a chunk", EVENTS), ("all in one chunk", [b"".join(EVENTS)])):
+            slot.load(cassette(chunks).response)
+            compare(title, lambda: openai.OpenAI(base_url=f"{slot.origin}/v1", api_key="none"))
+    mock = httpx2.MockTransport(lambda _: httpx2.Response(200, headers=SSE, content=iter(EVENTS)))
+    compare("with no socket", lambda: openai.OpenAI(api_key="none", http_client=httpx2.Client(transport=mock)))
 
 
 if __name__ == "__main__":

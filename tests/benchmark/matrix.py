@@ -1,89 +1,72 @@
-"""Cells a second with the openai SDK: the matrix, pytest with vcrpy, and a bare loop. All are whole processes."""
+"""The time to a verdict, as whole processes: beside a released version, and beside pytest with vcrpy."""
 
-import pickle
+import json
 import sys
+from importlib.util import find_spec
 
 from msgspec.structs import replace
 
 from streamcorpus.config.configuration import DEFAULT
-from streamcorpus.core.model import Exchange
 from streamcorpus.interop import export
-from streamcorpus.matrix.job import in_shard
+from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
-from streamcorpus.redaction.redactor import redacted
-from streamcorpus.transport import wire
-from tests.benchmark.timing import STREAMCORPUS, best, command, listening
-from tests.streams import cassette, chat, save
+from tests.benchmark.timing import STREAMCORPUS, best, command
+from tests.heavy.test_agents import AGENT
+from tests.matrix.test_conversations import HTTP, RETRYING
+from tests.pages import blocks
+from tests.streams import SHIPPED, shipped
 
-CLIENT = """
-from functools import cache
-from openai import OpenAI
-
-@cache
-def client(base_url):
-    return OpenAI(base_url=base_url, api_key="none", max_retries=0)
-
-def ask(base_url):
-    messages = [{"role": "user", "content": "Hello?"}]
-    stream = client(base_url).chat.completions.create(model="m", messages=messages, stream=True)
-    return "".join(chunk.choices[0].delta.content or "" for chunk in stream)
-"""
 WITH_VCRPY = """
-import pytest, vcr
+import contextlib, pytest, vcr
 from client import ask
 
 @pytest.mark.parametrize("number", range({cells}))
 def test_cell(number):
-    with vcr.use_cassette(f"vcr/{{number}}.yaml", record_mode="none") as played:
-        ask("http://provider.test/v1")
-    assert played.all_played
+    with vcr.use_cassette(f"vcr/{{number}}.yaml", record_mode="none") as played, contextlib.suppress(Exception):
+        ask()
+    assert played.play_count
 """
-BARE_LOOP = """
-import sys
-from client import ask
-for _ in range(int(sys.argv[2])):
-    ask(f"http://127.0.0.1:{sys.argv[1]}/v1")
-"""
+CURL = ["sh", "-c", "curl -sfN --compressed -d {} $STREAMCORPUS_URL | grep -aq DONE"]
+CHAT = "--dialect", "openai-chat"
+
+
+def _with_vcrpy(folder):
+    """A test for each variant that `--wide` takes. vcrpy cannot play an ending, or a stall."""
+    sources = [shipped(name) for name in SHIPPED if name.startswith("openai-chat/")]
+    variants = [each for each in catalogue.select(sources, DEFAULT, Selection()) if each.expect != "undetectable"]
+    (folder / "vcr").mkdir()
+    for number, variant in enumerate(variants):
+        cassette = variant.cassette()
+        request = replace(cassette.request, url="http://provider.test/v1/chat/completions")
+        cassette = replace(cassette, request=request, response=replace(cassette.response, ending="clean"))
+        (folder / "vcr" / f"{number}.yaml").write_bytes(export.to_vcrpy([cassette], DEFAULT.dialects))
+    (folder / "test_vcr.py").write_text(WITH_VCRPY.format(cells=len(variants)))
+    client = (folder / "client.py").read_text()
+    (folder / "client.py").write_text(client.replace("OpenAI()", "OpenAI(max_retries=0)"))
+    variables = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", "OPENAI_API_KEY=none", "OPENAI_BASE_URL=http://provider.test/v1"
+    (seconds,) = best(command("env", *variables, sys.executable, "-m", "pytest", "test_vcr.py", cwd=folder), rounds=1)
+    return seconds, len(variants)
 
 
 def run(folder, options):
-    recording = cassette(chat([f" word{number}" for number in range(55)]))
-    save(folder / "chat.jsonl.zst", recording)
-    selection = Selection(("cut-at-byte",), ("clean",), exhaustive=True)
-    source = selection.source(redacted(Exchange("", 0, "chat", recording), DEFAULT))
-    responses = [variant.response() for variant in in_shard(source, "cut-at-byte", selection, (1, 2))]
-    cells = len(responses)
-    (folder / "vcr").mkdir()
-    for number, response in enumerate(responses):
-        (folder / "vcr" / f"{number}.yaml").write_bytes(
-            export.to_vcrpy([replace(recording, response=response)], DEFAULT.dialects)
-        )
-    (folder / "responses").write_bytes(pickle.dumps([wire.encode(response).data for response in responses]))
-    for name, text in {"client": CLIENT, "test_vcr": WITH_VCRPY.format(cells=cells), "bare": BARE_LOOP}.items():
-        (folder / f"{name}.py").write_text(text)
-
-    ours = [STREAMCORPUS, "matrix", "chat.jsonl.zst", "-v", "client.py:ask", "--mutator", "cut-at-byte"]
-    ours += ["--ending", "clean", "--exhaustive", "--shard", "1/2"]
-    pytest = ["env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest", "-q", "test_vcr.py"]
-    (with_vcrpy,) = best(command(*pytest, cwd=folder), rounds=2)
-    server = sys.executable, "-m", "tests.benchmark.stand_ins", "prebuilt", "{port}", folder / "responses"
-    with listening(*server) as port:
-        default, single, bare = best(
-            command(*ours, status=(1,), cwd=folder),
-            command(*ours, "--jobs", "1", status=(1,), cwd=folder),
-            command(sys.executable, "bare.py", port, cells, cwd=folder),
-            rounds=3,
-        )
-    work = f"Matrix, openai SDK, {cells:,} cuts of a {len(recording.body) // 1000} KB stream"
-    yield (
-        work,
-        f"{cells / default:,.0f}/s",
-        f"pytest with vcrpy {cells / with_vcrpy:,.0f}/s",
-        f"{with_vcrpy / default:.1f}×",
-    )
-    yield (
-        "The same, `--jobs 1`",
-        f"{cells / single:,.0f}/s",
-        f"bare loop {cells / bare:,.0f}/s",
-        f"{bare / single:.2f}×",
-    )
+    (folder / "client.py").write_text(next(each.text for each in blocks("README.md") if each.name == "client.py"))
+    (folder / "retrying.py").write_text(HTTP + RETRYING + "waits = retrying(pause=1)")
+    (folder / "agent.py").write_text(AGENT)
+    (folder / "streamcorpus.toml").write_text(f"[validators.curl]\ncommand = {json.dumps(CURL)}")
+    compared = {"The README's client": "client.py:ask", "A command, curl": "curl", "litellm": "litellm"}
+    alone = {"A client that waits a second before a retry": "retrying.py:waits", "A LangGraph agent": "agent.py:run"}
+    times = {}
+    for work, validator in (compared | alone).items():
+        if not find_spec({"litellm": "litellm", "agent.py:run": "langgraph"}.get(validator, "openai")):
+            yield work, "not measured: it is not installed", "", ""
+            continue
+        arguments = "matrix", "-v", validator, *CHAT
+        (times[work],) = best(command(STREAMCORPUS, *arguments, status=(0, 1), cwd=folder), rounds=2)
+        if options.released and work in compared:
+            released = "env", f"PYTHONPATH={options.released}", sys.executable, "-m", "streamcorpus", *arguments
+            (theirs,) = best(command(*released, status=(0, 1), cwd=folder), rounds=1)
+            yield work, f"{times[work]:.1f} s", f"the release {theirs:.1f} s", f"{theirs / times[work]:.1f}×"
+        else:
+            yield work, f"{times[work]:.1f} s", "", ""
+    (theirs, cells), ours = _with_vcrpy(folder), times["The README's client"]
+    yield "The README's client", f"{ours:.1f} s", f"vcrpy, {cells:,} tests, {theirs:.1f} s", f"{theirs / ours:.1f}×"
