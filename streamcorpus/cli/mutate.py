@@ -30,11 +30,19 @@ from streamcorpus.mutate.catalogue import Coverage
     default="cassette",
     show_default=True,
 )
+@click.option("--plain", is_flag=True, help="Write cassettes as uncompressed .jsonl, for a reader with no zstd.")
 @selection_options
 @click.option("--list", "list_only", is_flag=True, help="Show the catalogue; with PATH, each mutator's sites there.")
-@click.option("--dry-run", is_flag=True, help="Print the manifest, and write nothing.")
+@click.option("--dry-run", is_flag=True, help="Print each variant's id and expectation, and write nothing.")
 def mutate_command(
-    paths: tuple[str, ...], output: Path | None, force: bool, form: str, list_only: bool, dry_run: bool, **options: Any
+    paths: tuple[str, ...],
+    output: Path | None,
+    force: bool,
+    form: str,
+    plain: bool,
+    list_only: bool,
+    dry_run: bool,
+    **options: Any,
 ) -> None:
     """Write variants of the streams, each with its expectation, and manifest.jsonl.
 
@@ -43,6 +51,8 @@ def mutate_command(
       streamcorpus mutate cassettes -o faults --format raw
       streamcorpus mutate --list
     """
+    if plain and form != "cassette":
+        raise click.UsageError(f"--plain is for cassettes; leave it off with --format {form}")
     found = context.configuration()
     selection = selection_of(options, found)
     if list_only and not paths:
@@ -59,7 +69,7 @@ def mutate_command(
         sys.stdout.buffer.writelines(jsontext.line(corpus.entry(variant)) for variant in variants)
         written, refused = None, Counter[str]()
     else:
-        written, refused = corpus.write(context.counted(variants, "writing"), output, form, force)
+        written, refused = corpus.write(context.counted(variants, "writing"), output, "plain" if plain else form, force)
     notes = coverage.notes()
     if refused:
         notes.append(

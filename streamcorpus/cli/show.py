@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from hashlib import sha256
+from itertools import chain
 
 import click
 
@@ -15,7 +16,8 @@ from streamcorpus.core.model import Exchange, Json
 from streamcorpus.core.visible import printable, printable_bytes, shortened
 from streamcorpus.dialects.reader import recognise
 from streamcorpus.framing import in_frames
-from streamcorpus.interop.files import is_stream
+from streamcorpus.interop.files import Search, is_stream
+from streamcorpus.interop.names import by_name
 from streamcorpus.redaction.redactor import Redactor
 
 _COLUMNS = ("name", "dialect", "model", "provenance", "status", "ending", "chunks", "bytes")
@@ -29,14 +31,19 @@ _COLUMNS = ("name", "dialect", "model", "provenance", "status", "ending", "chunk
 def show_command(paths: tuple[str, ...], as_json: bool, body: bool, index: int | None) -> None:
     """List cassettes. For a single one, show its timeline.
 
+    A PATH may also be a name from the list, after the folder that was listed.
+
     \b
     Examples:
       streamcorpus show tests/cassettes
+      streamcorpus show openai-chat/text
       streamcorpus show run/0001.jsonl.zst --body > body.sse
     """
     found = context.configuration()
-    searched, rows, last = context.search(paths, found), [], None
-    for exchange in searched:
+    named, rest = by_name(paths, found)
+    searched = Search(rest, found) if named else context.search(rest, found)
+    rows, last = [], None
+    for exchange in chain(named, searched):
         if index in (None, exchange.index):
             rows.append(row := _row(exchange, found))
             last = exchange

@@ -16,6 +16,7 @@ from streamcorpus.mutate.variant import Variant
 
 _WRITERS: dict[str, Callable[[Cassette, Dialects], bytes]] = {
     "cassette": lambda cassette, _: file.pack(cassette, level=3),
+    "plain": lambda cassette, _: file.pack(cassette, plain=True),
     "raw": lambda cassette, _: cassette.body,
     "vcrpy": lambda cassette, dialects: export.to_vcrpy([cassette], dialects),
 }
@@ -34,20 +35,32 @@ def entry(variant: Variant) -> Json:
         "reason": expected.reason,
         "needs": expected.needs,
         "capped": expected.capped,
+        "salvageable": expected.salvageable,
+        "may_stop_at": expected.may_stop_at,
         "profile": variant.stream.profile,
         "chars": len(expected.text),
         "sha256": sha256(expected.text.encode(errors="surrogatepass")).hexdigest(),
+        "tool_calls": expected.tool_calls,
     }
 
 
 def _write_one(variant: Variant, folder: Path, form: str, force: bool) -> Json:
     """Returns its whole line of the manifest."""
     cassette, dialects = variant.cassette(), variant.stream.configuration.dialects
-    suffix = {"cassette": file.SUFFIX, "vcrpy": ".yaml"}.get(form) or export.raw_suffix(cassette, dialects)
+    suffix = {"cassette": file.SUFFIX, "plain": ".jsonl", "vcrpy": ".yaml"}.get(form) or export.raw_suffix(
+        cassette, dialects
+    )
     site = variant.id.removeprefix(f"{variant.stream.origin}:{variant.mutator}:").replace(":", ".")
     path = export.output_path(folder, f"{variant.stream.origin}/{variant.mutator}/{site}", suffix)
     file.write(path, _WRITERS[form](cassette, dialects), force)
-    sent = {"status": cassette.status, "headers": cassette.response.headers}
+    response = cassette.response
+    sent = {
+        "status": response.status,
+        "headers": response.headers,
+        "chunks": list(map(len, response.chunks)),
+        "owed": response.owed,
+        "pulse": response.pulse,
+    }
     return {**entry(variant), "file": path.relative_to(folder).as_posix(), **sent}
 
 
