@@ -1,18 +1,29 @@
 """Real providers' streams, held against an independent reading of them."""
 
 import csv
+import json
 import random
 
 import pytest
 
 from streamcorpus.config.configuration import DEFAULT
+from streamcorpus.contract.recorded import check_cassette
+from streamcorpus.core import jsontext
 from streamcorpus.interop.files import Search
+from streamcorpus.judge.tools import meaning
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
 from tests.commands import Cli
 from tests.pages import blocks
-from tests.scripts.cross_check import contract_agrees, healthy
+from tests.scripts.cross_check import healthy
 from tests.streams import CASSETTES, article_reader
+
+_UNKNOWN_TO_THE_READING = {"a2a": "mcp", "openai-transcription": "other-sse"}  # with what it calls them
+
+
+def _finish_reasons(row):
+    """The reading gives the status of an Assistants run, which may be `completed` around an incomplete message."""
+    return {row["finish_reason"], "incomplete"} if row["dialect"] == "openai-assistants" else {row["finish_reason"]}
 
 
 @pytest.fixture(scope="module")
@@ -23,8 +34,8 @@ def readings(shared, tmp_path_factory):
     for block in blocks("docs/extending.md"):
         if block.name:
             cli.write(block.name, block.text)
-    both = zip(plain, cli("check", corpus, "--json").rows, strict=False)
-    verdicts = [{(each["source"], each["index"]): each for each in rows} for rows in zip(*both, strict=True)]
+    both = plain, cli("check", corpus, "--json").rows
+    verdicts = [{(each["source"], each["index"]): each for each in rows} for rows in both]
     with open(corpus / "STREAMS.tsv", encoding="utf-8", newline="") as table:
         rows = list(csv.DictReader(table, delimiter="\t"))
     return [(row, *(each[str(corpus / row["file"]), int(row["interaction"])] for each in verdicts)) for row in rows]
@@ -34,10 +45,13 @@ def test_bodies_texts_and_finish_reasons_match(readings):
     assert len(readings) >= 316
     for row, verdict, _ in readings:
         assert verdict["body_sha256"] == row["body_sha256"], row
+        if verdict["dialect"] in _UNKNOWN_TO_THE_READING:
+            assert verdict["ok"] and row["dialect"] == _UNKNOWN_TO_THE_READING[verdict["dialect"]], row
+            continue
         if row["dialect"] not in [each.name for each in DEFAULT.dialects]:
             assert not verdict["ok"], row
             continue
-        assert (verdict["finish_reason"] or "") == row["finish_reason"], row
+        assert (verdict["finish_reason"] or "") in _finish_reasons(row), row
         # The reading takes a legacy completion with one empty `delta` for chat, and so finds no text in it.
         if (row["dialect"], verdict["dialect"]) != ("openai-chat", "openai-completions"):
             assert (verdict["dialect"], verdict["sha256"]) == (row["dialect"], row["text_sha256"]), row
@@ -61,8 +75,24 @@ def test_the_documented_dialects_read_their_streams(readings):
     assert len({row["dialect"] for row, _, _ in declared}) == 3
     for row, _, verdict in declared:
         assert (verdict["dialect"], verdict["sha256"]) == (row["dialect"], row["text_sha256"])
-        assert (verdict["finish_reason"] or "") == row["finish_reason"]
-        assert verdict["ok"] == (row["error"] == "no" and row["finish_reason"] != "incomplete"), row
+        assert (verdict["finish_reason"] or "") in _finish_reasons(row)
+        assert verdict["ok"] == (row["error"] == "no" and verdict["finish_reason"] != "incomplete"), row
+
+
+def test_each_reported_case_gets_its_verdict(shared):
+    with open(shared / "cases" / "expected.tsv", encoding="utf-8", newline="") as table:
+        rows = list(csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE))
+    assert len(rows) >= 31
+    for row in rows:
+        (exchange,) = Search([str(shared / "cases" / row["file"])], DEFAULT).all()
+        verdict = check_cassette(exchange.cassette, DEFAULT.dialects)
+        calls = [
+            [call.name, json.loads(call.arguments) if jsontext.parses(call.arguments) else call.arguments]
+            for call in verdict.tool_calls
+        ]
+        got = {"ok": json.dumps(verdict.ok), "why": verdict.why or "", "action": verdict.action, "text": verdict.text}
+        for column, value in (got | {"tool_calls": json.dumps(calls)}).items():
+            assert row[column] in ("*", value), (row["file"], column)
 
 
 def test_import_export_and_import_again_keeps_every_body(cli, shared):
@@ -75,6 +105,15 @@ def test_import_export_and_import_again_keeps_every_body(cli, shared):
     original, first, second = (sorted(each.cassette.body for each in exchanges) for exchanges in found)
     assert first == second
     assert set(original) - set(first) == {body for body in original if b"Map.apiKey" in body}  # one holds a key
+
+
+def contract_agrees(variant):
+    """Arguments that a variant carries as an object have lost their spacing, so they are compared as JSON."""
+    verdict, expected = check_cassette(variant.cassette(), DEFAULT.dialects), variant.expectation
+    if not verdict.ok:
+        return expected.expect != "accept"
+    got, wanted = ((each.text, list(map(meaning, each.tool_calls or ()))) for each in (verdict, expected))
+    return expected.expect == "undetectable" or (expected.expect != "reject" and got == wanted)
 
 
 def test_the_labels_and_the_contract_agree_on_a_sample(shared):

@@ -1,17 +1,19 @@
 """The conditions of the contract. The first that a stream breaks gives the verdict its reason."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from streamcorpus.contract.verdict import Action
+from streamcorpus.contract.verdict import Action, Verdict
 from streamcorpus.core import jsontext
-from streamcorpus.core.model import Json, Profile
+from streamcorpus.core.model import Profile
+from streamcorpus.dialects import failures
+from streamcorpus.dialects.base import NATURAL as NATURAL
 from streamcorpus.dialects.base import Dialect
 from streamcorpus.dialects.reader import Unknown
 
-NATURAL = frozenset({"stop", "tool_call"})
 _FINISH_WORDS = {
     "length": "the stream is whole, but the answer hit the token cap; a retry hits it again",
     "filtered": "a content filter stopped the answer",
@@ -19,6 +21,7 @@ _FINISH_WORDS = {
     "paused": "the provider paused the turn and expects it to be continued",
     "unknown": "this finish reason is not a known one; allow it by name if it is a natural stop",
 }
+_HTTP_STATUS = "http_status="
 _DECLARE = "if this provider never sends one, declare it: --profile {0}, or [[profiles]] in the configuration"
 
 
@@ -46,8 +49,9 @@ class Breach(NamedTuple):
 def http_status(case: Case) -> Breach | None:
     if 200 <= case.status < 300:
         return None
-    action: Action = "retry" if _passing(case.status) else "fail"
-    return Breach(f"http_status={case.status}", action, f"the request was answered with status {case.status}")
+    message, passing = failures.of_response(case.status, case.answer.head, case.answer.error)
+    detail = f"the request was answered with status {case.status}" + (f": {message}" if message else "")
+    return Breach(f"{_HTTP_STATUS}{case.status}", "retry" if passing else "fail", detail)
 
 
 def provider_error(case: Case) -> Breach | None:
@@ -55,12 +59,8 @@ def provider_error(case: Case) -> Breach | None:
     failed = [choice.finish for choice in answer.choices.values() if answer.finish_class(choice) == "error"]
     if not answer.error and not failed:
         return None
-    error: Json = answer.error if isinstance(answer.error, dict) else {"message": answer.error or failed[0]}
-    codes = [error[key] for key in ("code", "status_code", "http_status_code") if type(error.get(key)) is int]
-    lasting = any(400 <= code < 500 and not _passing(code) for code in codes)
-    lasting = lasting or error.get("type") in ("invalid_request_error", "authentication_error")
-    message = str(error.get("message") or error)[:200]
-    return Breach("provider_error", "fail" if lasting else "retry", f"the provider reported: {message}")
+    message, passing = failures.of_event(answer.error or {"message": failed[0], "code": failed[0]})
+    return Breach("provider_error", "retry" if passing else "fail", f"the provider reported: {message}")
 
 
 def unparsable_chunk(case: Case) -> Breach | None:
@@ -116,13 +116,28 @@ def consistent(case: Case) -> Breach | None:
     return Breach("inconsistent", "fail", case.answer.inconsistent) if case.answer.inconsistent else None
 
 
+def announced_calls(case: Case) -> Breach | None:
+    answer = case.answer
+    for choice in answer.choices.values() if answer.reads_calls else ():
+        if answer.finish_class(choice) == "tool_call" and not choice.calls:
+            return Breach("inconsistent", "fail", "the finish reason announces a tool call, and none came")
+    return None
+
+
 def tool_calls(case: Case) -> Breach | None:
     for choice in case.answer.choices.values():
+        seen = set()
         for call in choice.calls.values():
+            arguments = call.arguments
             if not call.name:
                 return Breach("inconsistent", "fail", "a tool call has no name, so its opening event was lost")
-            if call.arguments.strip() and not jsontext.parses(call.arguments):
+            if call.free_text is None and arguments.strip() and not jsontext.parses(arguments):
                 return Breach("tool_arguments_not_json", "fail", f"the arguments of {call.name} are not JSON")
+            if call.unfinished:
+                return Breach("inconsistent", "fail", f"the stream ends in the middle of a call of {call.name}")
+            if call.id and (str(call.id), call.name, arguments) in seen:
+                return Breach("inconsistent", "fail", f"one call of {call.name} comes twice")
+            seen.add((str(call.id), call.name, arguments))
     return None
 
 
@@ -138,8 +153,19 @@ def structure(case: Case) -> Breach | None:
     return None
 
 
-def _passing(status: int) -> bool:
-    return status in (408, 409, 429) or status >= 500
+def streamed(case: Case) -> Breach | None:
+    """Such a reply is not accepted, because code that reads it as a stream finds no answer in it."""
+    if case.answer.streamed:
+        return None
+    return Breach("not_streamed", "surface", "the answer is whole, and came as one JSON reply instead of a stream")
+
+
+def heed_headers(verdict: Verdict, headers: Mapping[str, str]) -> Verdict:
+    """The verdict, with the action that the headers of an HTTP error ask for."""
+    passing = failures.passing_by_headers(headers)
+    if passing is None or not (verdict.why or "").startswith(_HTTP_STATUS):
+        return verdict
+    return replace(verdict, action="retry" if passing else "fail")
 
 
 CONDITIONS: list[Callable[[Case], Breach | None]] = [
@@ -151,6 +177,8 @@ CONDITIONS: list[Callable[[Case], Breach | None]] = [
     finish_reason_seen,
     finish_reason_allowed,
     consistent,
+    announced_calls,
     tool_calls,
     structure,
+    streamed,
 ]

@@ -5,6 +5,7 @@ from typing import Unpack
 from msgspec.structs import replace
 
 from streamcorpus.contract.checker import Checker, Rules
+from streamcorpus.contract.conditions import heed_headers
 from streamcorpus.contract.verdict import Verdict
 from streamcorpus.core.model import QUIET_ENDINGS, UNFINISHED_RECORDINGS, Cassette
 from streamcorpus.dialects.registry import Dialects
@@ -28,4 +29,4 @@ def check_cassette(
     if ending in UNFINISHED_RECORDINGS:
         detail = f"{UNFINISHED_RECORDINGS[ending]}; this says nothing about the provider, so record it again"
         return replace(verdict, ok=False, why="no_sentinel", action="fail", detail=detail)
-    return verdict
+    return heed_headers(verdict, cassette.response.headers)

@@ -15,15 +15,21 @@ def joined(pieces: list[str]) -> str:
 
 
 class Call:
-    __slots__ = ("fragments", "id", "name", "whole")
+    """A call that the client must run."""
+
+    __slots__ = ("fragments", "free_text", "id", "name", "unfinished", "whole")
 
     def __init__(self, name: str = "", id: str = "", whole: Json | None = None) -> None:
         self.name, self.id = name, id
         self.fragments: list[str] = []
         self.whole = whole  # arguments that came as one object instead of fragments
+        self.free_text: list[str] | None = None  # the input of a custom tool, which is not JSON
+        self.unfinished = False  # the provider said that there is more of it
 
     @property
     def arguments(self) -> str:
+        if self.free_text is not None:
+            return joined(self.free_text)
         return joined(self.fragments) or ("" if self.whole is None else jsontext.dumps(self.whole).decode())
 
 
@@ -48,6 +54,8 @@ class Choice:
             yield kind, None, getattr(self, kind)
         for key, call in self.calls.items():
             yield "arguments", key, call.fragments
+            if call.free_text:
+                yield "other", key, call.free_text
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:
@@ -58,12 +66,16 @@ class Choice:
         return bool(self.text or self.thinking or self.refusal or self.other or self.calls)
 
 
+class PastLimit(ValueError):
+    """The stream is past a limit, which the message names."""
+
+
 class Choices(dict[int, Choice]):
     """By index. A choice exists once it has been asked for."""
 
     def __missing__(self, index: int) -> Choice:
         if len(self) >= limits.CHOICES:
-            raise ValueError("too many choices")
+            raise PastLimit(f"the stream has more than the limit of {limits.CHOICES:,} choices")
         return self.setdefault(index, Choice())
 
 

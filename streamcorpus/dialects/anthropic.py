@@ -16,11 +16,14 @@ _EVENTS = (
     "message_stop",
 )
 _ERRORS = {
-    400: "invalid_request_error",
     401: "authentication_error",
+    402: "billing_error",
     403: "permission_error",
     404: "not_found_error",
+    409: "conflict_error",
+    413: "request_too_large",
     429: "rate_limit_error",
+    504: "timeout_error",
     529: "overloaded_error",
 }
 
@@ -38,6 +41,7 @@ class Anthropic(Dialect):
         error="schema_enforcement_failed",
     )
     announces_start = True
+    reads_calls = True
     content_keys = ("text", "thinking", "partial_json", "signature")
     finish_key = "stop_reason"
     json_formats = ("output_config.format.type", "output_format.type")
@@ -48,6 +52,7 @@ class Anthropic(Dialect):
         super().__init__()
         self._message: Json = {}
         self._blocks = 0
+        self._withdrawn = False  # the last block stopped as incomplete
 
     @classmethod
     def claims(cls, request: Request) -> bool:
@@ -60,6 +65,14 @@ class Anthropic(Dialect):
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
         return payload.get("type") in _EVENTS
+
+    @classmethod
+    def is_whole_reply(cls, reply: Json) -> bool:
+        return reply.get("type") == "message" and isinstance(reply.get("content"), list)
+
+    def take_whole_reply(self, reply: Json) -> None:
+        self._start_message(reply)
+        self.choices[0].finish = string(reply.get("stop_reason") or "") or None
 
     @classmethod
     def read_request(cls, body: Json, conversation: Conversation) -> None:
@@ -120,26 +133,43 @@ class Anthropic(Dialect):
             self._start_block(payload["index"], payload["content_block"])
         elif kind == "content_block_stop":
             self.close_block(payload["index"])
+            if payload.get("incomplete"):  # the next block takes its place
+                self._blocks, self._withdrawn = payload["index"], True
+                choice.calls.pop(payload["index"], None)
         elif kind == "message_start":
-            self.start()
-            self._message = payload["message"]
-            self.model, self.usage = self._message.get("model"), dict(self._message.get("usage") or {})
+            self._start_message(payload["message"])
         elif kind == "message_delta":
-            choice.finish = string(payload["delta"].get("stop_reason") or "") or choice.finish
+            if reason := payload["delta"].get("stop_reason"):
+                self.note_finish(choice, string(reason))
             self.usage |= payload.get("usage") or {}
         elif kind == "message_stop":
+            if not self.started:
+                self.contradict("the stream has no message_start")
+            if self._withdrawn:
+                self.contradict("the last block stops as incomplete")
             self.end()
+
+    def _start_message(self, message: Json) -> None:
+        """In programmatic tool calling, the opening event holds whole blocks and the stop reason."""
+        self.start()
+        self._message = message
+        self.model, self.usage = message.get("model"), dict(message.get("usage") or {})
+        for index, block in enumerate(message.get("content") or ()):
+            self._start_block(index, block)
+            self.close_block(index)
+        if message.get("content"):
+            self.choices[0].finish = string(message.get("stop_reason") or "") or None
 
     def _start_block(self, index: int, block: Json) -> None:
         if index != self._blocks:
             self.contradict(f"block {index} starts where block {self._blocks} is due")
-        self._blocks = index + 1
+        self._blocks, self._withdrawn = index + 1, False
         self.open_block(index, string(block["type"]))
         if block["type"] == "tool_use":
             given = block.get("input") or None
             self.choices[0].calls[index] = Call(string(block.get("name") or ""), block.get("id", ""), given)
-        elif block["type"] == "text":
-            self.choices[0].add("text", block.get("text"))
+        elif block["type"] in ("text", "thinking"):
+            self.choices[0].add(block["type"], block.get(block["type"]))
 
     def event(self, payload: Json) -> Event:
         return typed(payload)
@@ -169,4 +199,5 @@ class Anthropic(Dialect):
 
     @classmethod
     def http_error(cls, status: int, message: str) -> tuple[dict[str, str], Json]:
-        return {}, {"type": "error", "error": {"type": _ERRORS.get(status, "api_error"), "message": message}}
+        kind = _ERRORS.get(status, "invalid_request_error" if status < 500 else "api_error")
+        return {}, {"type": "error", "error": {"type": kind, "message": message}}

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json, Request
-from streamcorpus.dialects.answer import Choice, Choices, joined
+from streamcorpus.dialects.answer import Choice, Choices, PastLimit, joined
 from streamcorpus.dialects.conversation import Conversation, Draft
 from streamcorpus.dialects.tables import ProfileSettings
 from streamcorpus.framing import Framing, Sse
@@ -20,6 +20,7 @@ from streamcorpus.framing.base import BARE, DAMAGED, DONE, END, Event
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 FAULT = "The server had an error while generating the answer."
+NATURAL = frozenset({"stop", "tool_call"})  # the classes of finish reason that end a whole answer
 HEARTBEAT = "a heartbeat changes nothing"
 
 # Forms that streams of a dialect take in the wild, and that mutators may therefore give them:
@@ -46,6 +47,7 @@ class Dialect:
     has_finish: ClassVar[bool] = True  # its streams carry a finish reason
     has_sentinel: ClassVar[bool] = True  # something other than the finish reason ends them
     announces_start: ClassVar[bool] = False  # one event opens the stream, so a second start shows
+    reads_calls: ClassVar[bool] = False  # it collects tool calls, so one that is missing shows
     mutable: ClassVar[bool] = True
     content_keys: ClassVar[tuple[str, ...]] = ()  # JSON members whose strings are deltas
     snapshot_keys: ClassVar[tuple[str, ...]] = ()  # members that repeat what deltas said
@@ -69,6 +71,8 @@ class Dialect:
         self.error: Any = None
         self.unparsable: str | None = None
         self.inconsistent: str | None = None
+        self.streamed = True  # false if the body was one whole reply
+        self.head = b""  # the start of the body, where an HTTP error gives its cause
 
     # Requests
 
@@ -135,6 +139,15 @@ class Dialect:
     def take_trailer(self, name: str, payload: Json) -> None:
         """Note an event after the terminal one. It can no longer change the answer."""
 
+    @classmethod
+    def is_whole_reply(cls, reply: Json) -> bool:
+        """Whether this is the API's reply to a request that does not stream."""
+        return False
+
+    def take_whole_reply(self, reply: Json) -> None:
+        """Note what such a reply says."""
+        self.take("", reply)
+
     def read(self, events: Iterable[Event]) -> None:
         loads, take = jsontext.loads, self.take
         for name, data in events:
@@ -143,11 +156,13 @@ class Dialect:
                 continue
             try:
                 payload = loads(data)
-                if error := payload.get("error"):
-                    self.fail(error)
+                if payload.get("error"):
+                    self.fail(payload)
                 take(name, payload)
+            except PastLimit as limit:
+                self.cannot_parse(str(limit).encode())
             except MALFORMED:
-                if data.strip() and not self.take_marker(name, data.strip()):
+                if data.strip() not in _KEEP_ALIVES and not self.take_marker(name, data.strip()):
                     self.cannot_parse(data)
 
     def _take_aside(self, name: str, data: bytes) -> None:
@@ -155,7 +170,7 @@ class Dialect:
         over = self.terminal and self.has_sentinel
         if name == "error":
             payload = jsontext.as_object(data)
-            self.fail(payload.get("error") or payload or data.decode(errors="replace") or "error")
+            self.fail(payload or data.decode(errors="replace") or "error")
         elif name == END:
             self.terminal = True
         elif name == DAMAGED:
@@ -164,7 +179,7 @@ class Dialect:
         elif not (over and name == BARE):
             payload = jsontext.as_object(data)
             if payload.get("error"):
-                self.fail(payload["error"])
+                self.fail(payload)
             elif over:
                 with suppress(*MALFORMED):
                     self.take_trailer(name, payload)
@@ -177,6 +192,12 @@ class Dialect:
 
     def contradict(self, how: str) -> None:
         self.inconsistent = self.inconsistent or how
+
+    def note_finish(self, choice: Choice, reason: str) -> None:
+        """A gateway may add its own natural finish after a cap or a failure. That does not undo it."""
+        kind = self.finish_classes.get(choice.finish or "")
+        if kind is None or kind in NATURAL:
+            choice.finish = reason
 
     def start(self) -> None:
         if self.started:
@@ -275,11 +296,12 @@ class Dialect:
     @classmethod
     def http_error(cls, status: int, message: str) -> tuple[dict[str, str], Json]:
         """The headers and body of an error before the stream."""
-        kind = "rate_limit_error" if status == 429 else "server_error"
-        kind = "invalid_request_error" if status < 429 else kind
-        return {}, {"error": {"message": message, "type": kind, "param": None, "code": None}}
+        kind = "rate_limit_error" if status == 429 else "invalid_request_error" if status < 500 else "server_error"
+        code = {401: "invalid_api_key", 429: "rate_limit_exceeded"}.get(status)
+        return {}, {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
 
+_KEEP_ALIVES = (b"", b"null")
 _ASIDES = frozenset({"error", BARE, DAMAGED, END})
 
 

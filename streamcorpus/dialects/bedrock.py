@@ -13,9 +13,11 @@ from streamcorpus.framing.base import Event
 
 _EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop", "messageStop")
 _ERRORS = {
-    400: "ValidationException",
+    401: "AccessDeniedException",
     403: "AccessDeniedException",
     404: "ResourceNotFoundException",
+    408: "ModelTimeoutException",
+    424: "ModelErrorException",
     429: "ThrottlingException",
     500: "InternalServerException",
 }
@@ -31,7 +33,16 @@ class _Bedrock(Dialect):
 
     @classmethod
     def http_error(cls, status: int, message: str) -> tuple[dict[str, str], Json]:
-        return {"x-amzn-errortype": _ERRORS.get(status, "ServiceUnavailableException")}, {"message": message}
+        kind = _ERRORS.get(status, "ValidationException" if status < 500 else "ServiceUnavailableException")
+        return {"x-amzn-errortype": kind}, {"message": message}
+
+    def _take_guardrail(self, payload: Json) -> None:
+        """Under InvokeModel, a guardrail that ends the answer leaves its finish reason natural.
+
+        The same mark on a delta stops nothing: the text goes on.
+        """
+        if payload.get("amazon-bedrock-guardrailAction") == "INTERVENED" and self.finished:
+            self.note_finish(self.first, "guardrail_intervened")
 
 
 class Converse(_Bedrock):
@@ -49,7 +60,34 @@ class Converse(_Bedrock):
         error="malformed_model_output malformed_tool_use",
     )
     announces_start = True
+    reads_calls = True
     content_keys = ("text", "input", "signature")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._server_tools: set[int] = set()  # the blocks of calls that Bedrock runs itself
+
+    @classmethod
+    def is_whole_reply(cls, reply: Json) -> bool:
+        return "stopReason" in reply and isinstance(first(reply, "output.message.content"), list)
+
+    def take_whole_reply(self, reply: Json) -> None:
+        choice = self.choices[0]
+        for index, block in enumerate(reply["output"]["message"]["content"]):
+            choice.add("text", block.get("text"))
+            for cited in jsontext.pluck(block, "citationsContent.content.*.text"):
+                choice.add("text", cited)
+            choice.add("thinking", first(block, "reasoningContent.reasoningText.text"))
+            if tool := block.get("toolUse"):
+                self._start_tool(index, tool)
+        choice.finish, self.usage = string(reply["stopReason"]), reply.get("usage") or {}
+
+    def _start_tool(self, index: int, tool: Json) -> None:
+        if tool.get("type") == "server_tool_use":
+            self._server_tools.add(index)
+        else:
+            given = tool["input"] if isinstance(tool.get("input"), dict) else None
+            self.choices[0].calls[index] = Call(string(tool.get("name") or ""), tool.get("toolUseId") or "", given)
 
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
@@ -95,7 +133,9 @@ class Converse(_Bedrock):
         choice, index = self.choices[0], payload.get("contentBlockIndex", 0)
         if name == "contentBlockDelta":
             delta = payload["delta"]
-            if "toolUse" in delta:
+            if "toolUse" in delta and index in self._server_tools:
+                choice.add("other", delta["toolUse"].get("input"))
+            elif "toolUse" in delta:
                 if index not in choice.calls:
                     self.contradict(f"block {index} has tool input and no start")
                 if fragment := delta["toolUse"].get("input"):
@@ -110,7 +150,7 @@ class Converse(_Bedrock):
             tool = payload["start"].get("toolUse")
             self.open[index] = "tool" if tool else "text"
             if tool:
-                choice.calls[index] = Call(string(tool.get("name") or ""), tool.get("toolUseId") or "")
+                self._start_tool(index, tool)
         elif name == "contentBlockStop":
             self.open.pop(index, None)
         elif name == "messageStart":
@@ -162,6 +202,7 @@ class InvokeNova(Converse):
         for key, inner in payload.items():
             if key in _EVENTS:
                 super().take(key, inner)
+        self._take_guardrail(payload)
 
     def event(self, name: str, payload: Json) -> Event:
         return "chunk", jsontext.dumps({name: payload})
@@ -172,6 +213,7 @@ class InvokeAnthropic(_Bedrock, Anthropic):
     path = "/model/anthropic.claude-model/invoke-with-response-stream"
     route = r"anthropic\.claude-(?!v|instant)[^/]*/invoke-with-response-stream"
     plain_route = _INVOKE
+    finish_classes = Anthropic.finish_classes | finishes(filtered="guardrail_intervened")
 
     @classmethod
     def claims(cls, request: Request) -> bool:
@@ -181,6 +223,10 @@ class InvokeAnthropic(_Bedrock, Anthropic):
     def request_for(cls, model: str, prompt: str) -> tuple[str, Json]:
         body = {"anthropic_version": "bedrock-2023-05-31", "max_tokens": 1024}
         return f"/model/{model}/invoke-with-response-stream", body | {"messages": [{"role": "user", "content": prompt}]}
+
+    def take(self, name: str, payload: Json) -> None:
+        super().take(name, payload)
+        self._take_guardrail(payload)
 
     def event(self, payload: Json) -> Event:
         return "chunk", jsontext.dumps(payload)

@@ -3,7 +3,7 @@
 from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.base import FAULT, Dialect, finishes, typed
-from streamcorpus.dialects.conversation import Conversation, Draft
+from streamcorpus.dialects.conversation import Conversation, Draft, objects
 from streamcorpus.dialects.openai_chat import read_chat_request
 from streamcorpus.framing.base import Event
 
@@ -18,6 +18,7 @@ class CohereV2(Dialect):
         stop="COMPLETE STOP_SEQUENCE", tool_call="TOOL_CALL", length="MAX_TOKENS", error="ERROR TIMEOUT"
     )
     announces_start = True
+    reads_calls = True
     content_keys = ("text", "thinking", "tool_plan", "arguments")
     json_formats = ("response_format.type",)
 
@@ -26,6 +27,29 @@ class CohereV2(Dialect):
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
         return str(payload.get("type")).startswith(_PREFIXES) and isinstance(payload.get("delta"), dict)
+
+    @classmethod
+    def is_whole_reply(cls, reply: Json) -> bool:
+        return "finish_reason" in reply and isinstance(reply.get("message"), dict)
+
+    def take_whole_reply(self, reply: Json) -> None:
+        self._take_message(reply["message"])
+        self.choices[0].finish, self.usage = string(reply["finish_reason"]), reply.get("usage") or {}
+
+    def _take_message(self, message: Json) -> None:
+        choice = self.choices[0]
+        choice.add("thinking", message.get("tool_plan"))
+        for part in objects(message.get("content")):
+            choice.add("text", part.get("text"))
+            choice.add("thinking", part.get("thinking"))
+        for index, described in enumerate(objects(message.get("tool_calls"))):
+            self._take_call(index, described)
+
+    def _take_call(self, index: int, fragment: Json) -> None:
+        call, function = self.choices[0].calls.setdefault(index, Call()), fragment["function"]
+        call.name, call.id = string(function.get("name") or call.name), fragment.get("id") or call.id
+        if function.get("arguments"):
+            call.fragments.append(string(function["arguments"]))
 
     @classmethod
     def read_request(cls, body: Json, conversation: Conversation) -> None:
@@ -69,16 +93,13 @@ class CohereV2(Dialect):
             choice.add("text", content.get("text"))
             choice.add("thinking", content.get("thinking"))
         elif block == "tool-call" and step != "end":
-            fragment, call = message["tool_calls"], choice.calls.setdefault(index, Call())
-            call.name = string(fragment["function"].get("name") or call.name)
-            call.id = fragment.get("id") or call.id
-            if fragment["function"].get("arguments"):
-                call.fragments.append(string(fragment["function"]["arguments"]))
+            self._take_call(index, message["tool_calls"])
         elif block == "tool-plan":
             choice.add("thinking", message.get("tool_plan"))
         elif kind == "message-start":
             self.start()
             self._id = payload.get("id")
+            self._take_message(message)
         elif kind == "message-end":
             choice.finish, self.usage = (string(delta.get("finish_reason") or "") or None, delta.get("usage") or {})
             if delta.get("error"):

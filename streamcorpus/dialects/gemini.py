@@ -11,12 +11,16 @@ from streamcorpus.framing import JsonArray
 from streamcorpus.framing.base import END, Event
 
 _STATUSES = {
-    400: "INVALID_ARGUMENT",
     401: "UNAUTHENTICATED",
     403: "PERMISSION_DENIED",
     404: "NOT_FOUND",
+    408: "DEADLINE_EXCEEDED",
+    409: "ABORTED",
     429: "RESOURCE_EXHAUSTED",
+    499: "CANCELLED",
     500: "INTERNAL",
+    501: "UNIMPLEMENTED",
+    504: "DEADLINE_EXCEEDED",
 }
 
 
@@ -36,6 +40,7 @@ class GeminiSse(Dialect):
         " MALFORMED_RESPONSE NO_IMAGE IMAGE_OTHER",
     )
     has_sentinel = False
+    reads_calls = True
     content_keys = ("text",)
     finish_key = "finishReason"
     json_formats = ("generationConfig.responseMimeType",)
@@ -52,6 +57,10 @@ class GeminiSse(Dialect):
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
         return not payload.keys().isdisjoint(("candidates", "usageMetadata", "promptFeedback"))
+
+    @classmethod
+    def is_whole_reply(cls, reply: Json) -> bool:
+        return first(reply, "candidates.0.finishReason", "promptFeedback.blockReason") is not None
 
     @classmethod
     def read_request(cls, body: Json, conversation: Conversation) -> None:
@@ -92,14 +101,14 @@ class GeminiSse(Dialect):
             for part in (candidate.get("content") or {}).get("parts") or ():
                 if "text" in part:
                     choice.add("thinking" if part.get("thought") else "text", part["text"])
-                elif "functionCall" in part:
+                if part.get("functionCall") is not None:
                     _take_call(choice, part["functionCall"])
-                elif "inlineData" in part:
+                elif part.get("inlineData"):
                     choice.add("other", part["inlineData"].get("data"))
-            if reason := candidate.get("finishReason"):
-                choice.finish = str(reason)
-        if reason := (payload.get("promptFeedback") or {}).get("blockReason"):
-            self.choices[0].finish, self._blocked = str(reason), True
+            if reason := _specified(candidate.get("finishReason")):
+                self.note_finish(choice, reason)
+        if reason := _specified((payload.get("promptFeedback") or {}).get("blockReason")):
+            self.choices[0].finish, self._blocked = reason, True
         if not self.has_sentinel:
             self.terminal = self.finished
 
@@ -142,7 +151,8 @@ class GeminiSse(Dialect):
 
     @classmethod
     def http_error(cls, status: int, message: str) -> tuple[dict[str, str], Json]:
-        return {}, {"error": {"code": status, "message": message, "status": _STATUSES.get(status, "UNAVAILABLE")}}
+        name = _STATUSES.get(status, "INVALID_ARGUMENT" if status < 500 else "UNAVAILABLE")
+        return {}, {"error": {"code": status, "message": message, "status": name}}
 
 
 class GeminiArray(GeminiSse):
@@ -157,6 +167,11 @@ class GeminiArray(GeminiSse):
         return [*super().closing(capped), (END, b"]")]
 
 
+def _specified(reason: object) -> str | None:
+    """The zero of a protobuf enum says that there is no value."""
+    return None if not reason or str(reason).endswith("_UNSPECIFIED") else str(reason)
+
+
 def _candidate(index: int, parts: list[Json], finish: str | None) -> Json:
     return {"content": {"parts": parts, "role": "model"}, "finishReason": finish, "index": index}
 
@@ -166,6 +181,7 @@ def _take_call(choice: Choice, part: Json) -> None:
     if part.get("name") or not choice.calls:
         choice.calls[len(choice.calls)] = Call(string(part.get("name") or ""), part.get("id") or "")
     call = choice.calls[len(choice.calls) - 1]
+    call.unfinished = bool(part.get("willContinue"))
     arguments = call.whole = {**(call.whole or {}), **(part.get("args") or {})}
     for partial in part.get("partialArgs") or ():
         _set_partial(arguments, partial)

@@ -19,6 +19,7 @@ class Ollama(Dialect):
     path = "/api/chat"
     route = r"/api/(chat|generate)/?(\?|$)"
     finish_classes = finishes(stop="stop", length="length")
+    reads_calls = True
     content_keys = ("content", "response", "thinking")
     finish_key = "done_reason"
     sdk_refuses = ("unicode-line-separators:*",)
@@ -42,6 +43,10 @@ class Ollama(Dialect):
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
         return "done" in payload and "model" in payload
+
+    @classmethod
+    def is_whole_reply(cls, reply: Json) -> bool:
+        return reply.get("done") is True and "model" in reply
 
     @classmethod
     def read_request(cls, body: Json, conversation: Conversation) -> None:

@@ -9,8 +9,10 @@ from msgspec import Struct
 from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, Choice, joined, string
-from streamcorpus.dialects.base import FAULT, MALFORMED, Dialect, finishes
+from streamcorpus.dialects.anthropic import Anthropic
+from streamcorpus.dialects.base import FAULT, MALFORMED, NATURAL, Dialect, finishes
 from streamcorpus.dialects.conversation import Conversation, Draft, first, objects
+from streamcorpus.dialects.gemini import GeminiSse
 from streamcorpus.dialects.tables import ProfileSettings
 from streamcorpus.framing.base import DONE, Event
 
@@ -31,6 +33,9 @@ class _Choice(Struct, gc=False):
     text: str | None = None
     finish_reason: str | None = None
     error: Any = None
+    message: Any = None  # the answer so far, in a whole reply and in some servers' last chunk
+    native_finish_reason: Any = None  # OpenRouter's
+    provider_specific_fields: Any = None  # LiteLLM's
 
 
 class _Chunk(Struct, gc=False):
@@ -38,10 +43,20 @@ class _Chunk(Struct, gc=False):
     usage: Any = None
     error: Any = None
     x_groq: Any = None
+    base_resp: Any = None  # MiniMax's
 
 
 # The openai SDK parses the data of a block that has none.
 SDK_REFUSES = ("id-then-comment:*", "dataless-block:*:retry", "dataless-block:*:id", "dataless-block:*:event")
+# Gateways hand on these reasons of the providers behind them.
+_UPSTREAM_FINISHES = {
+    reason: kind
+    for dialect in (Anthropic, GeminiSse)
+    for reason, kind in dialect.finish_classes.items()
+    if kind not in NATURAL and not reason.isdecimal()
+}
+# MiniMax's codes for a bad key, no credit, filtered content and a bad request.
+_MINIMAX_LASTING = (1004, 2049, 1008, 2056, 1026, 1027, 1042, 2013)
 _decode = msgspec.json.Decoder(_Chunk).decode
 
 
@@ -50,13 +65,15 @@ class OpenAIChat(Dialect):
     path = "/v1/chat/completions"
     base_path = "/v1"
     route = r"/chat/completions/?(\?|$)"
-    finish_classes = finishes(
+    finish_classes = _UPSTREAM_FINISHES | finishes(
         stop="stop STOP eos eos_token end_turn stop_sequence",
         tool_call="tool_calls function_call tool_use",
-        length="length model_length max_tokens",
-        filtered="content_filter",
-        error="error",
+        length="length model_length max_tokens max_output_tokens",
+        filtered="content_filter content_filtered guardrail_intervened sensitive",
+        error="error ERROR failed network_error server_error timeout abort insufficient_system_resource"
+        " malformed_function_call malformed_model_output malformed_tool_use",
     )
+    reads_calls = True
     content_keys = ("content", "text", "arguments", "refusal", "reasoning", "reasoning_content")
     finish_key = "finish_reason"
     json_formats = ("response_format.type",)
@@ -80,7 +97,11 @@ class OpenAIChat(Dialect):
     def recognises(cls, name: str, payload: Json) -> bool:
         if payload.get("object") == "chat.completion.chunk":
             return True
-        return bool(jsontext.pluck(payload, "choices.0.delta"))
+        return bool(jsontext.pluck(payload, "choices.0.delta")) or OpenAIChat.is_whole_reply(payload)
+
+    @classmethod
+    def is_whole_reply(cls, reply: Json) -> bool:
+        return isinstance(first(reply, "choices.0.message"), dict)
 
     @classmethod
     def read_request(cls, body: Json, conversation: Conversation) -> None:
@@ -139,6 +160,9 @@ class OpenAIChat(Dialect):
             self.usage = chunk.usage or groq.get("usage") or self.usage
             if error := chunk.error or groq.get("error"):
                 self.fail(error)
+        if chunk.base_resp and (code := chunk.base_resp.get("status_code")):
+            kind = "invalid_request_error" if code in _MINIMAX_LASTING else "server_error"
+            self.fail({"message": chunk.base_resp.get("status_msg") or code, "type": kind})
         for each in chunk.choices or ():
             choice, delta = self.choices[each.index or 0], each.delta
             if delta is None:
@@ -159,10 +183,42 @@ class OpenAIChat(Dialect):
                     or delta.audio
                 ):
                     self._take_beside_text(each.index or 0, delta)
-            if each.finish_reason:
-                choice.finish = each.finish_reason
+            if each.finish_reason or each.native_finish_reason:
+                self._take_finish(each)
             if each.error:
                 self.fail(each.error)
+
+    def _take_finish(self, each: _Choice) -> None:
+        """A gateway may report a natural finish, and keep the provider's own reason beside it."""
+        choice = self.choices[each.index or 0]
+        if each.finish_reason:
+            self.note_finish(choice, each.finish_reason)
+        native = each.native_finish_reason or first(each.provider_specific_fields, "native_finish_reason")
+        if isinstance(native, str) and self.finish_classes.get(native, "stop") not in NATURAL:
+            self.note_finish(choice, native)
+        if isinstance(each.message, dict):
+            self._take_snapshot(choice, each.message)
+
+    def _take_snapshot(self, choice: Choice, message: Json) -> None:
+        """Take each kind of content that no delta has brought."""
+        if not choice.text:
+            content = message.get("content") or ()
+            _take_parts(choice, [{"text": content}] if isinstance(content, str) else content)
+        if not choice.thinking and isinstance(thinking := first(message, "reasoning_content", "reasoning"), str):
+            choice.add("thinking", thinking)
+        if not choice.refusal:
+            choice.add("refusal", message.get("refusal"))
+        if not choice.calls:
+            legacy = [{"function": message["function_call"]}] if message.get("function_call") else []
+            for described in message.get("tool_calls") or legacy:
+                call = choice.calls[len(choice.calls)] = Call(id=string(described.get("id") or ""))
+                _extend(call, described)
+
+    def take_whole_reply(self, reply: Json) -> None:
+        self.take("", reply)
+        for described in reply["choices"]:
+            if not described.get("finish_reason") and described.get("message"):
+                self._take_snapshot(self.choices[described.get("index") or 0], described["message"])
 
     def _take_beside_text(self, index: int, delta: _Delta) -> None:
         choice = self.choices[index]
@@ -177,21 +233,12 @@ class OpenAIChat(Dialect):
             self._take_call(index, fragment)
 
     def _take_call(self, index: int, fragment: Json) -> None:
-        """Some servers leave out or reuse a call's index, so a new id with a name also starts a call."""
-        function = fragment.get("function") or fragment.get("custom") or {}
-        name, call_id = string(function.get("name") or ""), string(fragment.get("id") or "")
         slot, calls = (index, fragment.get("index")), self.choices[index].calls
         call = self._current_calls.get(slot)
-        renamed = call and name and call.name and (call_id != call.id or name != call.name)
-        if call is None or (renamed and (call_id or not call.id)):
-            call = calls[len(calls)] = self._current_calls[slot] = Call(id=call_id)
-        call.name = call.name or name
-        arguments = function.get("arguments")
-        if isinstance(arguments, dict):
-            call.whole = arguments
-        elif arguments:
-            call.fragments.append(string(arguments))
-        self.choices[index].add("other", function.get("input"))
+        if call is None or _starts_another(call, fragment):
+            call = calls[len(calls)] = self._current_calls[slot] = Call()
+        call.id = call.id or string(fragment.get("id") or "")
+        _extend(call, fragment)
 
     def chunk(self, choices: list[Json], **members: Any) -> Event:
         return "", jsontext.dumps({**self.envelope, "choices": choices, **members})
@@ -227,6 +274,8 @@ class OpenAIChat(Dialect):
         if choice.calls:
             message["tool_calls"] = [
                 {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+                if call.free_text is None
+                else {"id": call.id, "type": "custom", "custom": {"name": call.name, "input": call.arguments}}
                 for call in choice.calls.values()
             ]
         return {"message": message}
@@ -242,6 +291,10 @@ class OpenAICompletions(OpenAIChat):
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
         return payload.get("object") == "text_completion" and not super().recognises(name, payload)
+
+    @classmethod
+    def is_whole_reply(cls, reply: Json) -> bool:
+        return cls.recognises("", reply)
 
     @classmethod
     def read_request(cls, body: Json, conversation: Conversation) -> None:
@@ -277,9 +330,46 @@ def read_chat_request(body: Json, conversation: Conversation) -> None:
             conversation.call(call.get("id"), first(call, "function.name"), first(call, "function.arguments"))
 
 
+def _function(fragment: Json) -> Json:
+    function: Json = fragment.get("function") or fragment.get("custom") or {}
+    return function
+
+
+def _starts_another(call: Call, fragment: Json) -> bool:
+    """Some servers leave out or reuse a call's index, so a name with a new id also starts a call."""
+    name, call_id = _function(fragment).get("name"), fragment.get("id")
+    if not (name and call.name):
+        return False
+    has_arguments = bool(call.fragments or call.free_text) or call.whole is not None
+    if call_id and call.id:
+        return bool(call_id != call.id or (name != call.name and has_arguments))
+    if call.id:
+        return False
+    if name == call.name:
+        return bool(call_id) and has_arguments
+    return has_arguments or fragment.get("index") is None
+
+
+def _extend(call: Call, fragment: Json) -> None:
+    """A name may come in pieces, or whole in every fragment."""
+    function = _function(fragment)
+    if (name := string(function.get("name") or "")) != call.name:
+        call.name += name
+    arguments = function.get("arguments")
+    if isinstance(arguments, dict):
+        call.whole = arguments
+    elif arguments:
+        call.fragments.append(string(arguments))
+    if fragment.get("custom") and call.free_text is None:
+        call.free_text = []
+    if call.free_text is not None and function.get("input"):
+        call.free_text.append(string(function["input"]))
+
+
 def _take_parts(choice: Choice, parts: Any) -> None:
     """Mistral sends content as a list of text and thinking parts."""
     for part in parts:
         choice.add("text", part.get("text"))
+        choice.add("refusal", part.get("refusal"))
         for thought in jsontext.pluck(part, "thinking.*.text"):
             choice.add("thinking", thought)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from typing import Any
 
-from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, joined, string
 from streamcorpus.dialects.base import FAULT, HEARTBEAT, Dialect, finishes, typed
@@ -16,8 +15,18 @@ _DELTAS = {
     "response.refusal.delta": "refusal",
     "response.reasoning_text.delta": "thinking",
     "response.reasoning_summary_text.delta": "thinking",
-    "response.custom_tool_call_input.delta": "other",
 }
+# The items that a client must run, each with the members that may hold its input.
+_CALLS = {
+    "function_call": ("arguments",),
+    "custom_tool_call": ("input",),
+    "computer_call": ("action", "actions"),
+    "local_shell_call": ("action",),
+    "shell_call": ("action",),
+    "apply_patch_call": ("operation",),
+    "tool_search_call": ("arguments",),
+}
+_NAMED_CALLS = ("function_call", "custom_tool_call")
 _USAGE = {
     "input_tokens": 1,
     "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
@@ -34,6 +43,7 @@ class _Item:
         self.index = index
         self.latest: Json = {}
         self.parts: defaultdict[int, list[str]] = defaultdict(list)  # text deltas, by content index
+        self.openings: dict[int, str] = {}  # text that a part had when it was added
 
 
 class OpenAIResponses(Dialect):
@@ -49,8 +59,9 @@ class OpenAIResponses(Dialect):
         error="failed cancelled",
     )
     announces_start = True
+    reads_calls = True
     content_keys = ("delta",)
-    snapshot_keys = ("text", "arguments")
+    snapshot_keys = ("text", "arguments", "input")
     sequence_key = "sequence_number"
     json_formats = ("text.format.type",)
     sdk_refuses = SDK_REFUSES
@@ -66,6 +77,13 @@ class OpenAIResponses(Dialect):
     @classmethod
     def recognises(cls, name: str, payload: Json) -> bool:
         return str(payload.get("type")).startswith("response.")
+
+    @classmethod
+    def is_whole_reply(cls, reply: Json) -> bool:
+        return reply.get("object") == "response" and "status" in reply
+
+    def take_whole_reply(self, reply: Json) -> None:
+        self._take_response("response.completed", reply)
 
     @classmethod
     def read_request(cls, body: Json, conversation: Conversation) -> None:
@@ -152,6 +170,8 @@ class OpenAIResponses(Dialect):
         if kind == "response.output_text.delta":
             if delta := payload["delta"]:
                 item, part = self._item(payload), payload.get("content_index") or 0
+                if item.openings and not (opening := item.openings.pop(part, delta)).startswith(delta):
+                    delta = opening + delta  # unless the deltas repeat it
                 choice.text.append(string(delta))
                 item.parts[part].append(delta)
                 self._unconfirmed.add((item.index, part))
@@ -160,6 +180,17 @@ class OpenAIResponses(Dialect):
         elif kind == "response.function_call_arguments.delta":
             if payload["delta"]:
                 self._call(self._item(payload)).fragments.append(string(payload["delta"]))
+        elif kind == "response.custom_tool_call_input.delta":
+            if payload["delta"]:
+                self._free_text(self._item(payload)).append(string(payload["delta"]))
+        elif kind == "response.custom_tool_call_input.done":
+            self._compare(self._free_text(self._item(payload)), payload.get("input"))
+        elif kind == "response.refusal.done":
+            self._take_refusal(payload)
+        elif kind in ("response.content_part.added", "response.content_part.done"):
+            self._take_part(
+                payload, payload.get("content_index") or 0, payload.get("part") or {}, kind.endswith("done")
+            )
         elif kind == "response.output_text.done":
             self._take_text(self._item(payload), payload.get("content_index") or 0, payload.get("text"))
         elif kind == "response.function_call_arguments.done":
@@ -183,6 +214,40 @@ class OpenAIResponses(Dialect):
     def _call(self, item: _Item) -> Call:
         return self.choices[0].calls.setdefault(item.index, Call())
 
+    def _free_text(self, item: _Item) -> list[str]:
+        call = self._call(item)
+        if call.free_text is None:
+            call.free_text = []
+        return call.free_text
+
+    def _take_refusal(self, part: Json) -> None:
+        if not self.choices[0].refusal:
+            self.choices[0].add("refusal", part.get("refusal"))
+
+    def _take_part(self, payload: Json, index: int, part: Json, done: bool) -> None:
+        if done:
+            self._take_refusal(part)
+        if part.get("type") != "output_text" or not part.get("text"):
+            return
+        item = self._item(payload)
+        if not done:
+            item.openings[index] = string(part["text"])
+        # An item with no opening event may be one that has streamed under another id.
+        elif not item.parts.get(index) and (item.latest or part["text"] not in self.text):
+            self._take_text(item, index, part["text"])
+
+    def _take_call(self, item: _Item, described: Json, whole: bool) -> None:
+        kind, call = described["type"], self._call(item)
+        call.name = string(described.get("name") or call.name or ("" if kind in _NAMED_CALLS else kind))
+        call.id = described.get("call_id") or call.id
+        given = first(described, *_CALLS[kind])
+        pieces = self._free_text(item) if kind == "custom_tool_call" else call.fragments
+        if isinstance(given, dict | list):
+            call.whole = given if isinstance(given, dict) else {"actions": given}
+        elif whole:
+            self._compare(pieces, given)
+        call.unfinished = described.get("status") == "incomplete"
+
     def _take_text(self, item: _Item, part: int, snapshot: Any) -> None:
         if item.parts[part]:
             self._compare(item.parts[part], snapshot)
@@ -193,12 +258,14 @@ class OpenAIResponses(Dialect):
 
     def _take_item(self, payload: Json, done: bool) -> None:
         item, described = self._item(payload, new=not done), payload["item"]
+        # Some servers number a part differently in the item and in its deltas.
+        for index, part in enumerate(() if any(item.parts.values()) else objects(described.get("content"))):
+            self._take_part(payload, index, part, done)
         kind, item.latest = string(described.get("type") or "item"), described
-        if kind == "function_call":
-            call = self._call(item)
-            call.name, call.id = string(described.get("name") or call.name), described.get("call_id") or call.id
-            if done:
-                self._compare(call.fragments, described.get("arguments"))
+        if _is_for_client(described):
+            self._take_call(item, described, whole=done)
+        elif kind in _CALLS:
+            self.choices[0].calls.pop(item.index, None)
         if done:
             self.open.pop(item.index, None)
         else:
@@ -213,15 +280,47 @@ class OpenAIResponses(Dialect):
         choice = self.choices[0]
         status = string(response.get("status") or kind.removeprefix("response."))
         reason = (response.get("incomplete_details") or {}).get("reason")
+        if status == "completed":  # any other sign of a bad end counts for more
+            status = "incomplete" if reason and kind == "response.completed" else kind.removeprefix("response.")
         choice.finish = f"{status}:{reason}" if status == "incomplete" and reason else status
         self.usage = response.get("usage") or {}
         if response.get("error"):
             self.fail(response["error"])
         # The final output does not always list the items that streamed, so it is only the last resort.
-        if self._unconfirmed or not choice.text:
-            parts = jsontext.pluck(response, "output.*.content.*")
-            self._compare(choice.text, "".join(part["text"] for part in parts if part.get("type") == "output_text"))
+        output = list(objects(response.get("output")))
+        self._take_last_text(output)
+        self._take_last_calls([each for each in output if _is_for_client(each)])
         self.terminal = True
+
+    def _take_last_text(self, output: list[Json]) -> None:
+        choice, texts = self.choices[0], list(filter(None, map(_text_of, output)))
+        streamed = sum(any(item.parts.values()) for item in self._items)
+        if self._unconfirmed or not choice.text:
+            self._compare(choice.text, "".join(texts))
+        elif texts[streamed:] and "".join(texts[:streamed]) == self.text:
+            choice.text += texts[streamed:]
+        if not choice.text:
+            choice.text += [text for item in self._items for text in item.openings.values()]
+        for described in (*output, *(item.latest for item in self._items)):
+            for part in objects(described.get("content")):
+                self._take_refusal(part)
+
+    def _take_last_calls(self, listed: list[Json]) -> None:
+        calls = self.choices[0].calls
+        unmatched = {each.get("call_id") or place: each for place, each in enumerate(listed)}
+        missing = len(listed) - len(calls)
+        for item in (each for each in self._items if each.index in calls):
+            call = calls[item.index]
+            described = unmatched.pop(call.id, None)
+            if item.index not in self.open:
+                continue
+            if described:
+                self._take_call(item, described, whole=True)
+            elif not call.arguments and _is_for_client(item.latest):
+                self._take_call(item, item.latest, whole=True)
+        for described in list(unmatched.values())[-missing:] if missing > 0 else ():
+            self._items.append(item := _Item(len(self._items)))
+            self._take_call(item, described, whole=True)
 
     def _compare(self, pieces: list[str], snapshot: Any) -> None:
         """Hold deltas against their snapshot. Where no delta came, the snapshot is the content."""
@@ -240,6 +339,8 @@ class OpenAIResponses(Dialect):
             return {**item.latest, "status": status, "arguments": self._call(item).arguments}
         if kind == "message":
             return {**item.latest, "status": status, "content": [_part(each) for each in item.parts.values()]}
+        if kind == "custom_tool_call":
+            return {**item.latest, "status": status, "input": self._call(item).arguments}
         return item.latest
 
     def closing(self, capped: bool) -> list[Event]:
@@ -279,6 +380,16 @@ class OpenAIResponses(Dialect):
 
     def whole_reply(self) -> Json:
         return self.response
+
+
+def _is_for_client(item: Json) -> bool:
+    """OpenAI itself runs a shell in its container, and a tool search unless it is told not to."""
+    hosted = first(item, "environment.type") == "container_reference" or item.get("execution") == "server"
+    return item.get("type") in _CALLS and not hosted
+
+
+def _text_of(message: Json) -> str:
+    return "".join(part["text"] for part in objects(message.get("content")) if part.get("type") == "output_text")
 
 
 def _part(pieces: list[str]) -> Json:

@@ -1,18 +1,21 @@
 """Read a body of any dialect, recognising it on the way: from the bytes, else from the request path."""
 
+from contextlib import suppress
+
 from msgspec.structs import replace
 
 from streamcorpus import framing
-from streamcorpus.core import jsontext
+from streamcorpus.core import jsontext, limits
 from streamcorpus.core.model import Json, Meta
 from streamcorpus.dialects.base import MALFORMED, Dialect
 from streamcorpus.dialects.registry import Dialects
 from streamcorpus.framing import Framing, Sse
-from streamcorpus.framing.base import DONE, Event
+from streamcorpus.framing.base import BOM, DONE, Event
 
 _EVENTS_TO_RECOGNISE = 256  # pings and filter results may come first
 _BYTES_TO_RECOGNISE = 48 << 20
 _SLICE = 1 << 16
+_HEAD = 1 << 16
 
 
 class Unknown(Dialect):
@@ -95,8 +98,18 @@ class Reader:
         self._recogniser = None if dialect else Recogniser(dialects)
         self.answer: Dialect = dialects.named(dialect)() if dialect else Unknown()
         self.framing: Framing = self.answer.framing()
+        self._start = bytearray()  # of the body; all of it, while it may be one whole reply
+        self._keeping = True
 
     def feed(self, chunk: bytes) -> None:
+        if self._keeping:
+            self._start += chunk
+            if len(self._start) > _HEAD and not self._may_be_whole_reply():
+                self._keeping = False
+                del self._start[_HEAD:]
+        self._read(chunk)
+
+    def _read(self, chunk: bytes) -> None:
         for start in range(0, len(chunk), _SLICE):
             piece = chunk[start : start + _SLICE]
             if self._recogniser is None:
@@ -113,6 +126,9 @@ class Reader:
             self._settle(self._recogniser)
         if quiet:
             self.answer.read(self.framing.flush())
+            if self._keeping and self._may_be_whole_reply():
+                self._read_whole_reply()
+        self.answer.head = bytes(self._start[:_HEAD])
 
     def _settle(self, recogniser: Recogniser) -> None:
         self._recogniser = None
@@ -122,7 +138,24 @@ class Reader:
             self.framing = type(recogniser.framing)()
         else:
             self.framing = Sse()  # which also finds an error object that is spread over lines
-        self.feed(bytes(recogniser.seen))
+        self._read(bytes(recogniser.seen))
+
+    def _may_be_whole_reply(self) -> bool:
+        is_object = self._start[:_HEAD].removeprefix(BOM).lstrip().startswith(b"{")
+        is_stream = self.answer.terminal or self.answer.first.delivered
+        return is_object and not is_stream and len(self._start) <= limits.FRAME_BYTES
+
+    def _read_whole_reply(self) -> None:
+        """Some gateways ignore the request for a stream, and answer with one JSON object."""
+        reply = jsontext.as_object(bytes(self._start).removeprefix(BOM))
+        for dialect in (type(self.answer), *self._dialects) if reply else ():
+            with suppress(*MALFORMED):
+                if dialect.is_whole_reply(reply):
+                    answer = dialect()
+                    answer.take_whole_reply(reply)
+                    answer.terminal, answer.streamed = True, False
+                    self.answer, self.framing = answer, dialect.framing()
+                    return
 
 
 def read_whole(body: bytes, dialects: Dialects, dialect: str | None = None) -> Dialect:

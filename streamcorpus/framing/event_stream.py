@@ -1,7 +1,7 @@
 """AWS event-stream: binary frames with two checksums each.
 
-An exception frame becomes an `error` event. A `chunk` event, in which InvokeModel wraps the
-model's own event, is unwrapped from its base64.
+An exception frame becomes an `error` event, with the exception's name under `__type`. A `chunk`
+event, in which InvokeModel wraps the model's own event, is unwrapped from its base64.
 """
 
 import struct
@@ -107,15 +107,18 @@ def _frame(headers: bytes, payload: bytes) -> bytes:
 
 
 def _event(headers: bytes, payload: bytes) -> Event:
-    name, failure = _read_headers(headers)
+    name, kind, message = _read_headers(headers)
     if name == "chunk":
         return name, a2b_base64(_decode_chunk(payload).inner)
-    return name, payload or failure
+    if name == "error":
+        said = jsontext.as_object(payload) or {"message": payload.decode(errors="replace") or message or kind}
+        return name, jsontext.dumps({**said, "__type": kind})
+    return name, payload
 
 
 @lru_cache(maxsize=64)
-def _read_headers(block: bytes) -> tuple[str, bytes]:
-    """The event's name, and the message of an error that has no payload."""
+def _read_headers(block: bytes) -> tuple[str, str, str]:
+    """The event's name, and an error's type and message."""
     fields, at = {}, 0
     while at < len(block):
         key = block[at + 1 : at + 1 + block[at]]
@@ -127,5 +130,6 @@ def _read_headers(block: bytes) -> tuple[str, bytes]:
         fields[key] = block[at : at + width]
         at += width
     if fields.get(b":message-type", b"event") != b"event":
-        return "error", fields.get(b":error-message") or fields.get(b":exception-type", b"")
-    return fields.get(b":event-type", b"").decode().replace("\n", " "), b""
+        kind = fields.get(b":exception-type") or fields.get(b":error-code", b"")
+        return "error", kind.decode(errors="replace"), fields.get(b":error-message", b"").decode(errors="replace")
+    return fields.get(b":event-type", b"").decode().replace("\n", " "), "", ""
