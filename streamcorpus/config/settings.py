@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta
@@ -62,6 +63,20 @@ class GatewaySettings(Table, frozen=True):
     def __post_init__(self) -> None:
         if (self.start is None) == (self.url is None) or (self.url and not self.upstream_port):
             raise ValueError("a gateway needs either `start`, or `url` and `upstream_port`")
+        if self.url is not None and not _is_address(self.url):
+            raise ValueError("a gateway's `url` looks like http://127.0.0.1:4000")
+        if self.ready is not None and not self.ready.startswith("/"):
+            raise ValueError("a gateway's `ready` is a path, and starts with /")
+        if self.config is None and "{{config}}" in str((self.start, self.env)):
+            raise ValueError("a gateway that uses {{config}} needs `config`, the file to fill in")
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 class Settings(Table, frozen=True):
@@ -81,6 +96,10 @@ class Settings(Table, frozen=True):
     gateways: dict[str, GatewaySettings] = {}
     dialects: dict[str, DialectSettings] = {}
     profiles: tuple[ProfileSettings, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in self.validators.keys() & self.gateways.keys():
+            raise ValueError(f"{name} names both a validator and a gateway")
 
 
 def read(path: Path) -> Settings | None:

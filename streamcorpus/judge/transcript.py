@@ -44,16 +44,28 @@ class Outcome(Struct, gc=False):
     stopped: Stopped | Literal["still_retrying"] | None = None
 
 
-class Relayed(Struct, frozen=True):
-    """What came out of a gateway, as the contract reads it."""
+class Reading(Struct, frozen=True):
+    """The stream on one side of a gateway, as the contract reads it."""
 
-    action: str  # the verdict's
-    finish_class: str | None
+    ok: bool
+    finish_class: str | None  # in a dialect with no finish reasons, the terminal event counts as `stop`
     reports_error: bool  # by its status, or in the stream
     broken: bool  # the connection did not end quietly
-    tail: bytes
-    held_back: bool = False
-    left_open: bool = False
+    chars: int
+    choices: int
+
+
+class Relayed(Struct, frozen=True):
+    """What went into a gateway, and what came out."""
+
+    went_in: Reading
+    came_out: Reading
+    tail: bytes  # of what came out
+    unchanged: bool  # the status and the body came out as they went in
+    takes_tools: bool  # it serves a provider's API, whose callers can offer tools
+    # Each is None unless this cell looked for it.
+    held_back: bool | None = None
+    left_open: bool | None = None
 
 
 class Transcript(Struct, gc=False):

@@ -8,7 +8,7 @@ from streamcorpus.judge import tools
 from streamcorpus.judge.cell import Reason, Ruling
 from streamcorpus.judge.grades import asked_again
 from streamcorpus.judge.scenario import Scenario
-from streamcorpus.judge.transcript import Transcript
+from streamcorpus.judge.transcript import Relayed, Transcript
 
 Scrub = Callable[[str], str]
 EXCUSES: dict[Reason, str] = {
@@ -30,7 +30,7 @@ EXCUSES: dict[Reason, str] = {
     "cut_short": "skipped after repeated hangs or deaths",
     "other_api": "it does not read this dialect",
     "other_tools": "it has tools, and this call is not of a safe one of them",
-    "other_answer": "it asks for JSON or a tool call, and this answer is another",
+    "other_answer": "it asks for JSON, a tool call or one choice, and this answer is another",
     "stopped_serving": "the gateway had stopped serving",
 }
 
@@ -42,6 +42,8 @@ def spelled(calls: Iterable[ToolCall], scrub: Scrub) -> str:
 def did(scenario: Scenario, transcript: Transcript, ruling: Ruling, scrub: Scrub) -> str:
     """What the validator did. `scrub` masks the secrets in its own words."""
     said = _result(scenario, transcript, scrub)
+    if transcript.relayed and not transcript.outcome.stopped:
+        said = _relayed(scenario, transcript.relayed, ruling) or said
     if ruling.reason == "other_arguments":
         said = f"ran a tool on arguments that the model never sent, and {said}"
     elif ruling.reason == "ran_again":
@@ -51,6 +53,26 @@ def did(scenario: Scenario, transcript: Transcript, ruling: Ruling, scrub: Scrub
     if asked_again(transcript):
         said = f"asked again, and {said}"
     return f"{said} (not scored: {EXCUSES[ruling.reason]})" if ruling.grade == "unscored" else said
+
+
+def _relayed(scenario: Scenario, relayed: Relayed, ruling: Ruling) -> str | None:
+    went_in, out, whole = relayed.went_in, relayed.came_out, len(scenario.subject.text)
+    amount = f" after {out.chars} of {whole} characters" * bool(whole)
+    if ruling.reason == "natural_finish":
+        return f"sent a natural finish{amount}"
+    if ruling.reason == "quiet_end":
+        return f"ended quietly{amount}, with no error"
+    if ruling.reason == "wrong_after_retry" and not out.ok:
+        return "sent both attempts as one answer"
+    if ruling.reason == "other_finish":
+        return f"turned the finish {went_in.finish_class} into {out.finish_class}"
+    if ruling.reason == "kept_reading":
+        return "went on reading the upstream after its client had left"
+    if relayed.left_open is False:
+        return "closed the upstream when its client left"
+    if scenario.response.ending == "hold":
+        return f"sent on {out.chars} of the {went_in.chars} characters that came before the silence"
+    return "passed it on" if ruling.reason == "passed_on" else None
 
 
 def _result(scenario: Scenario, transcript: Transcript, scrub: Scrub) -> str:

@@ -1,7 +1,7 @@
 """Run the matrix: for each validator, its controls first, then the variants of the turns that it reads."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from hashlib import sha256
 from zlib import crc32
 
@@ -48,16 +48,19 @@ class Matrix:
         self, rerun: Callable[[Spec], str], on_cells: Callable[[list[Cell]], None] = lambda cells: None
     ) -> tuple[Tally, Run]:
         """`rerun` gives what runs one cell of a validator again."""
-        tally = Tally()
-        for spec in self._specs:
-            with closing(self._pool(spec)) as pool:
-                for cells in self._examine(spec, Schedule(pool, self._options.deadline)):
-                    tally.add(cells)
-                    on_cells(cells)
+        tally, described = Tally(), {}
+        for whole in self._specs:
+            with ExitStack() as stack:
+                pool_for = self._gateway_pools(whole, stack) if whole.gateway else self._pool
+                for spec in whole.columns()[: 1 if self._selection.only else None]:
+                    described[spec.name] = Described(spec.form, rerun(spec))
+                    with closing(pool_for(spec)) as pool:
+                        for cells in self._examine(spec, Schedule(pool, self._options.deadline)):
+                            tally.add(cells)
+                            on_cells(cells)
         controls_only = self._selection.mutators == ("control",)
         if self._options.shard == WHOLE_RUN and not self._selection.only:
             tally.require_scored(controls_suffice=controls_only)
-        described = {spec.name: Described(spec.form, rerun(spec)) for spec in self._specs}
         notes, coverage = (tuple(dict.fromkeys(each)) for each in (self._notes, self._coverage))
         run = Run(
             self._digest(),
@@ -71,9 +74,21 @@ class Matrix:
         )
         return tally, run
 
+    def _setup(self, spec: Spec) -> Setup:
+        return Setup(self._configuration, spec, self._selection, self._options.memory_mib, tuple(self._corpus.asides))
+
+    def _gateway_pools(self, whole: Spec, stack: ExitStack) -> Callable[[Spec], Pool]:
+        """The gateway starts once for all its routes, and on this machine even if there is a cluster."""
+        from streamcorpus.matrix.workers.gateway_pool import GatewayPool, blaming
+        from streamcorpus.matrix.workers.gateway_process import GatewayProcess
+
+        assert whole.gateway
+        with blaming(whole.name, self._configuration):
+            process = GatewayProcess(whole.gateway, whole.root, self._configuration, stack)
+        return lambda spec: GatewayPool(self._setup(spec), process, self._options.jobs)
+
     def _pool(self, spec: Spec) -> Pool:
-        options = self._options
-        setup = Setup(self._configuration, spec, self._selection, options.memory_mib, tuple(self._corpus.asides))
+        options, setup = self._options, self._setup(spec)
         if options.scheduler:
             from streamcorpus.matrix.workers.cluster import ClusterPool
 

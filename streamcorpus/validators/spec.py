@@ -6,11 +6,13 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamcorpus.config.configuration import Configuration
-from streamcorpus.config.settings import ValidatorSettings
-from streamcorpus.core.errors import StreamcorpusError, unknown
+from streamcorpus.config.settings import GatewaySettings, ValidatorSettings
+from streamcorpus.core.errors import StreamcorpusError, naming, unknown
 from streamcorpus.judge.cell import Form
+from streamcorpus.validators.gateway import routes
 
 DEFAULTS = ("contract", "trusts-eof", "sentinel-only")
 
@@ -41,10 +43,25 @@ class Spec(Struct, frozen=True):
     root: str  # where its relative paths start
     pickled: bytes | None = None  # a function that no import can reach
     option: str = "-v"  # that names it on the command line
+    gateway: GatewaySettings | None = None
 
     @property
     def form(self) -> Form:
-        return "python" if self.settings.call else "program"
+        return "gateway" if self.gateway else "python" if self.settings.call else "program"
+
+    def columns(self) -> list["Spec"]:
+        """Itself. A gateway with several routes from one dialect is graded under a name for each."""
+        if not self.gateway:
+            return [self]
+        return [
+            replace(
+                self,
+                name=name,
+                settings=replace(self.settings, dialects=tuple(route.upstream for route in own)),
+                gateway=replace(self.gateway, routes=own),
+            )
+            for name, own in routes.by_name(self.name, self.gateway).items()
+        ]
 
 
 def installed(sdk: Sdk) -> bool:
@@ -66,12 +83,27 @@ def of_program(form: str, command: str) -> Spec:
     return Spec(command, settings, os.getcwd(), option=f"--{form}")
 
 
+def _gateway(name: str, gateway: GatewaySettings, configuration: Configuration) -> Spec:
+    with naming(f"gateway {name}"):
+        upstreams = [routes.Route(each, configuration.dialects).upstream.name for each in gateway.routes]
+    spelled = tuple(replace(each, upstream=upstream) for each, upstream in zip(gateway.routes, upstreams, strict=True))
+    settings = ValidatorSettings(command=gateway.start or (name,), dialects=tuple(upstreams))
+    return Spec(name, settings, configuration.root, gateway=replace(gateway, routes=spelled))
+
+
 def resolve(name: str, configuration: Configuration) -> Spec:
     configured, function = configuration.settings.validators, name.replace("-", "_")
     if name in configured:
         for dialect in configured[name].dialects:
             configuration.dialects.named(dialect)
         return Spec(name, configured[name], configuration.root)
+    gateways = configuration.settings.gateways
+    if (owner := name if name in gateways else name.rpartition("/")[0]) in gateways and ":" not in name[len(owner) :]:
+        whole = _gateway(owner, gateways[owner], configuration)
+        columns = {each.name: each for each in whole.columns()}
+        if name not in columns:
+            raise unknown("route", name, columns)
+        return whole if name == owner else columns[name]
     if name in DEFAULTS:
         call = f"streamcorpus.validators.reference:{function}"
         settings = ValidatorSettings(call=call, checks=("json", "tool_args") if name == "contract" else ())
@@ -84,5 +116,5 @@ def resolve(name: str, configuration: Configuration) -> Spec:
     elif "." in name:
         raise StreamcorpusError(f"validator {name}: name its function too, as in {name}:read_stream")
     else:
-        raise unknown("validator", name, [*configured, *DEFAULTS, *SDKS])
+        raise unknown("validator", name, [*configured, *gateways, *DEFAULTS, *SDKS])
     return Spec(name, settings, os.getcwd())
