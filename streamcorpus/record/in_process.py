@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from io import BytesIO
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from streamcorpus.config.configuration import in_effect
 from streamcorpus.core.errors import StreamcorpusError
@@ -24,6 +24,8 @@ class Recorder:
 
     Leaving its `with` block raises StreamcorpusError if anything could not be written.
     """
+
+    suspended: ClassVar[bool] = False  # for the whole process, while a suite runs under --streamcorpus-mutate
 
     def __init__(
         self,
@@ -100,12 +102,12 @@ class _RecordingTap(hook.Tap):
         self.closed = False
 
     def __call__(self, client: Any, request: Any) -> "_Tee | None":
-        if not self.closed:
+        if not (self.closed or Recorder.suspended):
             request.headers["accept-encoding"] = offered(request.headers.get("accept-encoding", ""))
         return self.start(request, request.content)
 
     def start(self, request: Any, body: bytes) -> "_Tee | None":
-        if self.closed:
+        if self.closed or Recorder.suspended:
             return None
         asked = Request(request.method, str(request.url), header_fields(dict(request.headers.items())), body)
         return _Tee(Tape(self._deck, asked), self.unfinished)

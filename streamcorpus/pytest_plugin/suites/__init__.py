@@ -1,0 +1,1 @@
+"""`pytest --streamcorpus-mutate`: the tests of an unchanged suite as validators."""
