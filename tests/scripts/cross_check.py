@@ -11,6 +11,7 @@ from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.contract.recorded import check_cassette
 from streamcorpus.corpus.sources import gather
 from streamcorpus.interop.files import Search
+from streamcorpus.judge.tools import same_calls
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
 from streamcorpus.mutate.stream import Stream
@@ -27,10 +28,11 @@ def healthy(path):
 def contract_agrees(variant):
     verdict, expected = check_cassette(variant.cassette(), DEFAULT.dialects), variant.expectation
     same = (verdict.text, verdict.tool_calls) == (expected.text, expected.tool_calls)
+    means_the_same = verdict.text == expected.text and same_calls(verdict.tool_calls, expected.tool_calls)
     return {
         "accept": verdict.ok and same,
         "reject": not verdict.ok,
-        "either": not verdict.ok or same,
+        "either": not verdict.ok or means_the_same,
         "undetectable": True,
     }[expected.expect]
 

@@ -26,8 +26,9 @@ def _has_chat_calls(source: Source) -> bool:
         return False
     if any(strand.kind != "arguments" for frame in frames for strand in frame.pieces):
         return False
-    functions = jsontext.pluck(jsontext.as_object(frames[0].data), "choices.*.delta.tool_calls.*.function")
-    return any(objects(functions)) and all(call.id and call.arguments for call in answer.first.calls.values())
+    openings = (jsontext.as_object(frame.data) for frame in frames if frame.names_call)
+    are_functions = all(jsontext.pluck(each, "choices.*.delta.tool_calls.*.function") for each in openings)
+    return are_functions and all(call.id and call.arguments for call in answer.first.calls.values())
 
 
 def _drop_calls(payload: Json) -> None:
