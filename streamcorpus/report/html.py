@@ -3,6 +3,7 @@
 All the wording is made here. The page's script only filters, counts and draws.
 """
 
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader
@@ -15,16 +16,20 @@ from streamcorpus.judge.words import EXCUSES
 from streamcorpus.matrix.tally import telling
 from streamcorpus.mutate import catalogue
 from streamcorpus.report import advice
-from streamcorpus.report.summary import SUITE, Summary, words
+from streamcorpus.report.summary import STANDINGS, SUITE, Summary, words
 
+_FACTS = ("id", "mutator", "grade", "expect", "ending", "offset", "did", "turn", "requests", "flaky")
 _WORDS = {
     "validator": "The code under test: a client, an agent, a gateway or a test.",
     "variant": "A recorded stream with one change: a fault, or another legal form.",
+    "fault": "One way to change a stream. On the command line it is a mutator.",
+    "dialect": "One API's way to write a stream.",
     "cell": "One validator on one variant.",
     "control": "The healthy stream. A validator must pass it before its variants count.",
     "turn": "One request of a conversation, with its answer. One turn is damaged at a time.",
     "ending": "How the HTTP message ends: clean and close are quiet; fin, short and rst break the connection.",
     "baseline": "A file of known findings. Against one, only what got worse fails.",
+    "tolerated": "A finding that is shown, and fails a run only with --fail-on.",
 }
 
 
@@ -38,10 +43,9 @@ class _Page:
         """Its place in the page's list of cells."""
         if (cell.validator, cell.id) not in self._places:
             summary, self._places[cell.validator, cell.id] = self._summary, len(self._cells)
-            shown = {
-                name: getattr(cell, name) for name in ("id", "mutator", "grade", "expect", "ending", "offset", "did")
-            }
+            shown = {name: getattr(cell, name) for name in _FACTS}
             shown |= {"validator": printable(cell.validator), "fix": summary.fix(cell), "rerun": summary.command(cell)}
+            shown["isTest"] = summary.column(cell.validator) == SUITE
             evidence = asdict(cell.evidence) if cell.evidence else {}
             self._cells.append(shown | {name: value for name, value in evidence.items() if value})
         return self._places[cell.validator, cell.id]
@@ -57,12 +61,14 @@ class _Page:
                 "dialect": name.dialect,
                 "mutator": name.mutator,
             }
-            same = *facts.values(), key.grade, key.reason, number
+            standing = None if number is None else summary.standing(key)
+            same = *facts.values(), key.grade, key.reason, number, standing
             if same not in merged:
                 ruling = {
                     "grade": key.grade,
                     "reason": key.reason,
                     "finding": number,
+                    "standing": standing,
                     "cell": self._cell(group.example),
                 }
                 merged[same] = {**facts, **ruling, "count": 0}
@@ -70,30 +76,41 @@ class _Page:
         return list(merged.values())
 
     def _strips(self) -> list[Json]:
+        strips = self._summary.tally.strips
         return [
-            {"validator": printable(validator), "dialect": dialect, "source": source}
-            | {name: getattr(strip, name) for name in ("size", "cuts", "misses", "missed_from", "missed_to")}
-            | {"marks": [self._cell(cell) for _, cell in sorted(strip.marks.items())]}
-            for (validator, dialect, source), strip in self._summary.tally.strips.kept.items()
+            {
+                "validator": printable(validator),
+                "dialect": dialect,
+                "source": source,
+                "size": strip.size,
+                "counts": [
+                    {"mutator": mutator, **asdict(count)}
+                    for mutator, count in strips.counts[validator, dialect, source].items()
+                ],
+                "marks": [self._cell(cell) for _, cell in sorted(strip.marks.items())],
+            }
+            for (validator, dialect, source), strip in sorted(strips.kept.items())
             if self._summary.column(validator) != SUITE
         ]
 
+    def _cuts(self) -> list[Json]:
+        """The totals over all sources, with a strip or without."""
+        totals = defaultdict[tuple[str, str, str], Counter[str]](Counter)
+        for (validator, dialect, _), counts in self._summary.tally.strips.counts.items():
+            for mutator, count in counts.items():
+                totals[self._summary.column(validator), dialect, mutator].update(cuts=count.cuts, misses=count.misses)
+        return [
+            {"validator": printable(column), "dialect": dialect, "mutator": mutator, **total}
+            for (column, dialect, mutator), total in totals.items()
+        ]
+
     def data(self) -> Json:
-        summary, strips = self._summary, self._summary.tally.strips
+        summary = self._summary
         rows = [
             {"name": name, "family": catalogue.family(found), "summary": found.summary}
             if (found := summary.mutators.get(name))
             else {"name": name, "family": "The recordings as they are"}
             for name in summary.grid
-        ]
-        cuts = [
-            {
-                "validator": printable(summary.column(who)),
-                "dialect": dialect,
-                "cuts": count,
-                "misses": strips.misses[who, dialect],
-            }
-            for (who, dialect), count in strips.cuts.items()
         ]
         return {
             "grades": GRADES,
@@ -102,12 +119,17 @@ class _Page:
             "countMark": advice.COUNT,
             "hasBaseline": summary.diff is not None,
             "rows": rows,
-            "findings": [{"wording": each.wording, "standing": each.standing} for each in summary.findings],
+            "standings": STANDINGS,
+            "wordings": [each.wording for each in summary.findings],
             "groups": self._groups(),
             "strips": self._strips(),
-            "cuts": cuts,
+            "cuts": self._cuts(),
             "cells": self._cells,
         }
+
+
+def _called(grade: str) -> str:
+    return "not scored" if grade == "unscored" else words(grade)
 
 
 def render(summary: Summary) -> bytes:
@@ -118,7 +140,7 @@ def render(summary: Summary) -> bytes:
         summary=summary,
         data=_Page(summary).data(),
         dialects=sorted({name.dialect for name in summary.classes}),
-        glossary=_WORDS | {words(grade): meaning for grade, meaning in advice.MEANINGS.items() if grade in seen},
+        glossary=_WORDS | {_called(grade): meaning for grade, meaning in advice.MEANINGS.items() if grade in seen},
         tone="missed" if summary.failed else "crashed" if summary.findings else "pass",
     )
     return page.encode(errors="backslashreplace")

@@ -13,9 +13,10 @@ def render(summary: Summary) -> bytes:
     root, suites = Element("testsuites", name="streamcorpus"), dict[str, Element]()
     lost = {change.fault_class: change for change in (summary.diff.lost if summary.diff else ())}
     failing: dict[FaultClass, Cell] = {}
-    for finding in (each for each in summary.findings if each.standing == "failing"):
+    for finding in summary.findings:
         for key, group in sorted(finding.groups.items(), key=lambda item: telling(item[1].example)):
-            failing.setdefault(key.fault_class, group.example)
+            if finding.standings[key] == "failing":
+                failing.setdefault(key.fault_class, group.example)
     for kind in sorted({*summary.classes, *lost}):
         validator, dialect, mutator = map(printable, kind)
         if validator not in suites:

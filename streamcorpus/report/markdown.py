@@ -23,6 +23,8 @@ def _lines(summary: Summary) -> Iterator[str]:
             for change in changes[:_MOST]:
                 who, dialect, mutator = change.fault_class
                 yield f"- {_code(who)} {_code(f'{dialect}/{mutator}')}: {_code(change.brief)}"
+            if len(changes) > _MOST:
+                yield f"- and {len(changes) - _MOST} more"
             yield ""
     if rows := summary.rows_with_findings:
         yield f"| Fault class | {' | '.join(map(_code, validators))} |"
@@ -32,7 +34,7 @@ def _lines(summary: Summary) -> Iterator[str]:
         yield ""
     findings = [each for each in summary.findings if each.standing != "known"]
     for finding in findings[:_MOST]:
-        yield from (f"**{words(finding.example.grade).capitalize()}:** {_code(finding.headline)}", "")
+        yield from (f"**{words(finding.example.grade).capitalize()}:** {_code(finding.headline)}{finding.note}", "")
         for label, text in summary.details(finding.example).items():
             yield f"- {label}: {text if label == 'fix' else _code(text)}"
         yield ""

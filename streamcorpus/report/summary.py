@@ -25,15 +25,30 @@ _MISSES: dict[Reason, str] = {"lost_nothing": "lost no text", "in_field": "show 
 
 
 class Finding:
-    """Cells that fail in one way, for one cause."""
+    """Cells that fail in one way, for one cause. Some may be tolerated while the others fail the run."""
 
-    def __init__(self, who: str, standing: Standing) -> None:
-        self.who, self.standing = who, standing
+    def __init__(self, who: str) -> None:
+        self.who = who
         self.groups: dict[Key, Group] = {}
+        self.standings: dict[Key, Standing] = {}
+
+    @cached_property
+    def standing(self) -> Standing:
+        return min(self.standings.values(), key=STANDINGS.index)
 
     @cached_property
     def example(self) -> Cell:
-        return min((group.example for group in self.groups.values()), key=telling)
+        """If any of the cells fails the run, this one does."""
+        examples = (group.example for key, group in self.groups.items() if self.standings[key] == self.standing)
+        return min(examples, key=telling)
+
+    @property
+    def note(self) -> str:
+        """Which of the cells do not fail the run, to follow the headline."""
+        if self.standing != "failing":
+            return " (known)" if self.standing == "known" else " (tolerated)"
+        tolerated = sum(group.count for key, group in self.groups.items() if self.standings[key] == "shown")
+        return f" ({tolerated:,} of them tolerated)" * bool(tolerated)
 
     @cached_property
     def cells(self) -> int:
@@ -85,8 +100,8 @@ class Summary:
             if key.grade in FINDINGS:
                 who, standing = self.column(key.fault_class.validator), self.standing(key)
                 who = group.example.reader or who
-                same = who, key.grade, key.cause, standing
-                found.setdefault(same, Finding(who, standing)).groups[key] = group
+                finding = found.setdefault((who, key.grade, key.cause, standing == "known"), Finding(who))
+                finding.groups[key], finding.standings[key] = group, standing
 
         def weight(each: Finding) -> tuple[object, ...]:
             return (

@@ -57,13 +57,14 @@ def grid(summary: Summary, everything: bool) -> Iterator[str]:
         yield f"{more}{clean} {'other ' * bool(rows)}fault classes have no finding."
 
 
-def _title(found: Finding) -> str:
-    grade = found.example.grade
-    return f"{_painted(words(grade).upper(), grade)}  {found.headline}" + " (tolerated)" * (found.standing == "shown")
+def _title(summary: Summary, found: Finding) -> str:
+    """Known findings are marked only where new ones stand beside them."""
+    grade, is_marked = found.example.grade, found.standing != "known" or summary.failed
+    return f"{_painted(words(grade).upper(), grade)}  {found.headline}{found.note * is_marked}"
 
 
 def finding(summary: Summary, found: Finding) -> Iterator[str]:
-    yield style(_title(found), bold=True)
+    yield style(_title(summary, found), bold=True)
     lines = {"classes": catalogue.some_of(found.mutators, 6)} if found.mutators[1:] else {}
     lines |= summary.details(found.example)
     if more := len(found.validators) - 1:
@@ -89,8 +90,8 @@ def _findings(summary: Summary, found: list[Finding], everything: bool) -> Itera
         yield from finding(summary, each)
     if rest := found[len(in_full) :]:
         yield ""
-        yield from map(_title, rest[:_FINDINGS])
-        more = f"{len(rest) - _FINDINGS} more findings. " * (len(rest) > _FINDINGS)
+        yield from (_title(summary, each) for each in rest[:_FINDINGS])
+        more = f"And {len(rest) - _FINDINGS} more. " * (len(rest) > _FINDINGS)
         yield f"{more}--all shows each in full."
 
 

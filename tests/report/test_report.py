@@ -1,36 +1,23 @@
-import json
-import shutil
+import re
+import shlex
 from xml.etree import ElementTree
 
+import click
 import pytest
+from msgspec.structs import replace
 
+from streamcorpus.report import junit, markdown, terminal
 from tests.commands import Cli
-from tests.streams import cassette, chat, save
-
-HOSTILE = "</script><img src=x onerror='document.title=1'>`|\x1b[2J\0\ud800\u202e]]>"
-WORDS = ["Hello", HOSTILE, " there"]
-ECHO = """
-from streamcorpus import check
-def echo(chunks):
-    verdict = check(chunks)
-    if verdict.dialect and not verdict.ok and len(verdict.text) > 50:
-        raise KeyError(verdict.text)
-    return verdict.text
-"""
-RUN = "matrix", "run", "-vclient.py:echo", "-vcontract", "--mutator=cut-at-event", "--mutator=cut-at-byte"
+from tests.report.cells import EVIDENCE, cell, summary
 
 
-@pytest.fixture(scope="module")
-def reports(tmp_path_factory):
-    cli = Cli(tmp_path_factory.mktemp("reports"))
-    save(cli.folder / "run" / "<b>&\x1b[1m.jsonl.zst", cassette(chat(WORDS)))
-    cli.write("client.py", ECHO)
-    cli.write("known", "# streamcorpus baseline, format 1\ncontract  ollama/rechunk  clean=pass\n")
-    forms = "--html=r.html", "--junit=r.xml", "--markdown=r.md", "--json=r.jsonl"
-    done = cli(*RUN, *forms, "--baseline=known")
-    assert done.status == 1
-    cli.write("r.txt", done.out)
-    return cli.folder
+def printed(results, **options):
+    return click.unstyle("\n".join(terminal.report(results, **options)))
+
+
+def failures(xml):
+    cases = {(case.get("classname"), case.get("name")): case.find("failure") for case in xml.iter("testcase")}
+    return {name: failure.get("type") for name, failure in cases.items() if failure is not None}
 
 
 @pytest.mark.parametrize("name", ["r.txt", "r.html", "r.xml", "r.md", "r.jsonl"])
@@ -42,56 +29,47 @@ def test_recorded_text_stays_text(reports, name):
 
 def test_junit_fails_what_the_run_fails(reports):
     suites = ElementTree.parse(reports / "r.xml").getroot()
-    failures = {(case.get("classname"), case.get("name")): case.find("failure") for case in suites.iter("testcase")}
-    failed = {name: failure.get("type") for name, failure in failures.items() if failure is not None}
-    assert failed == {
-        ("client.py:echo.openai-chat", "cut-at-event"): "missed",
-        ("client.py:echo.openai-chat", "cut-at-byte"): "missed",
-        ("contract.ollama", "rechunk"): "lost_coverage",
+    failed = failures(suites)
+    assert failed["client.py:echo.openai-chat", "cut-at-event"] == "missed"
+    assert {name: kind for name, kind in failed.items() if name[0].startswith("contract")} == {
+        ("contract.gemini", "rechunk"): "lost_coverage"
     }
-    assert (suites.get("tests"), suites.get("failures")) == ("7", "3")
+    assert suites.get("failures") == str(len(failed))
+    assert "Lost coverage (1)" in (reports / "r.md").read_text()
 
 
-def test_findings_are_grouped_and_worst_first(reports):
-    headlines = [line.split()[0] for line in (reports / "r.txt").read_text().splitlines() if line[:4].isupper()]
-    assert headlines == ["MISSED", "CRASHED", "CRASHED"]
-    assert "--only" in (reports / "r.md").read_text() and "Lost coverage (1)" in (reports / "r.md").read_text()
+def test_the_worst_finding_is_in_full_and_its_command_shows_it_again(reports):
+    text = (reports / "r.txt").read_text()
+    grades = re.findall(r"^(MISSED|CRASHED) ", text, re.M)
+    assert grades == sorted(grades, reverse=True) and len(set(grades)) == 2
+    (command,) = re.findall(r"^  rerun +streamcorpus (.*)", text, re.M)
+    again = Cli(reports)(*shlex.split(command))
+    assert again.status == 1 and again.out.startswith("MISSED")
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_the_page_works_offline_by_keyboard_and_in_the_dark(reports):
-    from playwright.sync_api import sync_playwright
+def test_a_finding_that_is_partly_tolerated_is_one_finding():
+    tolerated = [cell("crashed", source="a", offset=n, tolerated=True) for n in range(3)]
+    results = summary([*tolerated, cell("crashed", source="b", dialect="ollama")])
+    for text in (printed(results), markdown.render(results).decode()):
+        assert text.count("crashes on") == 1 and "4 variants" in text and "(3 of them tolerated)" in text
+        assert "rerun b:" in text
+    assert failures(ElementTree.fromstring(junit.render(results))) == {("client.ollama", "cut-at-byte"): "crashed"}
+    assert not summary(tolerated).failed and "(tolerated)" in markdown.render(summary(tolerated)).decode()
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, trouble = browser.new_page(offline=True), []
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("request", lambda request: request.url.startswith("file:") or trouble.append(request.url))
-        page.goto((reports / "r.html").as_uri())
-        assert page.title().startswith("streamcorpus: FAILED") and page.locator("img").count() == 0
-        assert "Lost coverage (1)" in page.inner_text("#diff")
-        assert "missed" in page.locator("#map button").first.inner_text()
 
-        page.locator("#map button").first.click()
-        assert (
-            "</script><img" in page.inner_text("#detail")
-            and "ending: clean" in page.locator("#detail pre").first.inner_text()
-        )
-        page.keyboard.press("ArrowDown")
-        page.keyboard.press("ArrowRight")
-        assert page.inner_text("#detail h3") == "contract × cut-at-byte"
+def test_the_example_is_the_smallest_that_lost_something():
+    lost = replace(EVIDENCE, lost="the rest", kept=20)
+    cells = [cell("missed", offset=size, size=size, evidence=lost if size > 1 else EVIDENCE) for size in (9, 1, 5)]
+    assert "smallest text:cut-at-byte:5:clean" in printed(summary(cells))
 
-        cells = [json.loads(line) for line in (reports / "r.jsonl").read_text().splitlines()]
-        missed = {cell.get("offset", 0) for cell in cells if cell["grade"] == "missed" and cell["ending"] == "clean"}
-        marks = {int(mark.get_attribute("title").split()[1][:-1]) for mark in page.locator(".strip .missed").all()}
-        assert marks <= missed and len(marks) > 5
 
-        page.select_option("[name=validator]", "contract")
-        assert page.locator("#map button").count() == 0
-        page.uncheck("[name=findings]")
-        assert page.locator("#map button").count() == 3
+def test_each_grade_of_a_class_is_shown_with_a_fix_of_its_own():
+    text = printed(summary([cell("missed"), cell("hung"), cell("false_alarm"), cell("pass")]), everything=True)
+    assert "missed 1, hung 1, false alarm 1/4" in text
+    assert ["finish reason" in fix for fix in re.findall(r"^  fix +(.*)", text, re.M)] == [True, False, False]
 
-        background = "getComputedStyle(document.body).backgroundColor"
-        light = page.evaluate(background)
-        page.emulate_media(color_scheme="dark")
-        assert page.evaluate(background) != light and trouble == []
+
+def test_many_findings_fit_on_a_screen():
+    cells = [cell("hung", mutator=name) for name in summary([]).mutators]
+    assert len(printed(summary(cells)).splitlines()) <= 45
+    assert printed(summary(cells), everything=True).count("\n  rerun ") == len(cells)

@@ -1,9 +1,9 @@
 // The panel that shows the selected cells. A selection is finding:N, class:VALIDATOR:MUTATOR or cell:N.
-const panel = document.getElementById("detail");
+const panel = byId("detail");
 
 function headline(groups) {
   const count = total(groups);
-  return data.findings[groups[0].finding].wording.replace(data.countMark, `${number(count)} variant${count === 1 ? "" : "s"}`);
+  return data.wordings[groups[0].finding].replace(data.countMark, `${number(count)} variant${count === 1 ? "" : "s"}`);
 }
 
 function sideBySide(...sides) {
@@ -21,16 +21,19 @@ function copyButton(code) {
   return button;
 }
 
-function cellView(cell) {
+function cellView(cell, faults) {
   const here = () => element("mark", {}, `byte ${number(cell.offset)}`);
   const bytes = cell.reason && [cell.before, here(), cell.after, element("mark", {}, `ending: ${cell.ending}`)];
   const command = element("code", {}, cell.rerun);
   const lines = {
-    it: cell.did,
+    test: cell.isTest && cell.validator,
+    turn: (cell.turn > 1 || cell.requests > 1) && `${cell.turn} was damaged; it sent ${cell.requests} requests`,
+    it: cell.did + (cell.flaky ? " (flaky: a second try went otherwise)" : ""),
     lost: cell.lost,
     instead: cell.got,
     expected: cell.reason ? `${cell.expect}, because ${cell.reason}` : cell.expect,
     fix: cell.fix,
+    faults,
     variant: cell.id,
     rerun: cell.rerun && element("span", {}, command, " ", copyButton(command)),
   };
@@ -46,16 +49,19 @@ function cellView(cell) {
 
 function selected(selection, groups) {
   const [kind, key] = [selection.split(":", 1)[0], selection.slice(selection.indexOf(":") + 1)];
-  if (kind === "cell" && data.cells[key]) {
+  if (kind === "cell" && /^\d+$/.test(key) && data.cells[key]) {
     const cell = data.cells[key];
     return [element("h3", {}, badge(cell.grade), ` ${cell.validator} on ${cell.id}`), cellView(cell)];
   }
   const own = groups.filter((each) => key === (kind === "finding" ? `${each.finding}` : `${each.validator}:${each.mutator}`));
   if (own.length === 0) return null;
-  if (kind === "finding") return [element("h3", {}, badge(own[0].grade), ` ${headline(own)}`), cellView(data.cells[own[0].cell])];
+  if (kind === "finding") {
+    const [[first]] = findings(own), faults = [...new Set(own.map((each) => each.mutator))];
+    return [element("h3", {}, badge(first.grade), ` ${headline(own)}`), cellView(data.cells[first.cell], faults.length > 1 && faults.join(", "))];
+  }
   const examples = counts(own).map(([grade]) => {
     const alike = own.filter((each) => each.grade === grade);
-    return alike.find(isRegression) || alike[0];
+    return alike.find((each) => each.standing === "failing") || alike[0];
   });
   return [
     element("h3", {}, `${own[0].validator} × ${own[0].mutator}`),
@@ -66,10 +72,10 @@ function selected(selection, groups) {
 
 // Shows the selection, or else the worst finding that the filters leave. Returns which.
 function drawDetail(groups, selection = "") {
-  const worst = `finding:${groups.reduce((least, each) => Math.min(least, each.finding ?? Infinity), Infinity)}`;
+  const worst = `finding:${findings(groups)[0]?.[0].finding}`;
   const shown = selected(selection, groups) ? selection : worst;
   const empty = groups.length > 0 ? "No finding. Choose a cell in the map to see what was tried." : "No cell matches the filters.";
-  panel.replaceChildren(...(selected(shown, groups) || [empty]));
+  byId("selected").replaceChildren(...(selected(shown, groups) || [empty]));
   panel.scrollTop = 0;
   return shown;
 }

@@ -1,27 +1,33 @@
 // The lists, the map and the strips. Each is drawn from the groups that pass the filters.
 const SIGNS = {pass: "✓", unscored: "–", crashed: "!", false_alarm: "△", held_back: "△", left_open: "△"};
-const FIRST_FINDINGS = 8;
-const byId = (id) => document.getElementById(id);
+const UNFOLDED = 5;
 let opener = null;  // the choice that the reader left for the panel
 
 const choice = (selection, attributes, ...children) =>
   element("button", {type: "button", "data-select": selection, tabindex: -1, ...attributes}, ...children);
+
+// The first few of a list, and the rest on request.
+function folded(items) {
+  const list = (some) => element("div", {"data-roving": ""}, ...some), rest = items.slice(UNFOLDED);
+  return [list(items.slice(0, UNFOLDED)), rest.length > 0 ? element("details", {}, element("summary", {}, `${rest.length} more`), list(rest)) : ""];
+}
 
 function drawTotals(groups) {
   const parts = counts(groups).map(([grade, count]) => `${number(count)} ${words(grade)}`);
   byId("totals").textContent = `${number(total(groups))} cells${parts.length > 0 ? ": " : ""}${parts.join(", ")}`;
 }
 
+function findingNote(own) {
+  const [{standing}] = own, tolerated = total(own.filter((each) => each.standing === "shown"));
+  const failing = data.hasBaseline ? "new" : tolerated > 0 && `${number(tolerated)} tolerated`;
+  const text = {failing, known: "known", shown: "tolerated"}[standing];
+  return text && element("span", {class: isRegression(own[0]) ? "note new" : "note"}, text);
+}
+
 function drawFindings(groups) {
-  const findings = [...grouped(groups.filter((each) => isFinding(each.grade)), (each) => each.finding)].sort(([a], [b]) => a - b);
-  const notes = {failing: data.hasBaseline && "new", known: "known", shown: "tolerated"};
-  const items = findings.map(([index, own]) => choice(`finding:${index}`, {class: "finding"},
-    badge(own[0].grade), element("span", {}, headline(own)),
-    notes[standing(own[0])] && element("span", {class: `note ${standing(own[0])}`}, notes[standing(own[0])])));
-  const rest = items.slice(FIRST_FINDINGS);
-  const list = (some) => element("div", {"data-roving": ""}, ...some);
-  byId("findings").replaceChildren(items.length > 0 ? list(items.slice(0, FIRST_FINDINGS)) : "None.",
-    rest.length > 0 ? element("details", {}, element("summary", {}, `${rest.length} more`), list(rest)) : "");
+  const items = findings(groups).map((own) => choice(`finding:${own[0].finding}`, {class: "finding"},
+    badge(own[0].grade), element("span", {}, headline(own), " ", findingNote(own))));
+  byId("findings").replaceChildren(...(items.length > 0 ? folded(items) : ["None."]));
 }
 
 // Worst first: by the share of its scored cells that have the worst grade, then the next worst.
@@ -45,10 +51,10 @@ function mapCell(validator, row, groups) {
   const scored = total(groups.filter((each) => each.grade !== "unscored"));
   const label = failing.length > 0 ? `${failing.map(([name, some]) => `${words(name)} ${some}`).join(", ")}/${scored}`
     : grade === "pass" ? `${count} pass` : "not scored";
-  const isNew = groups.some(isRegression), isKnown = !isNew && groups.some((each) => standing(each) === "known");
+  const isNew = groups.some(isRegression), isKnown = !isNew && groups.some((each) => each.standing === "known");
   const button = choice(`class:${validator}:${row.name}`, {class: `${grade}${isNew ? " regressed" : isKnown ? " known" : ""}`},
-    `${SIGNS[grade] || "✕"} ${label}`, isNew && element("span", {class: "note failing"}, "new"));
-  if (failing.length > 0 && !isKnown) button.style.setProperty("--heat", 0.2 + 0.3 * count / scored);
+    `${SIGNS[grade] || "✕"} ${label}`, isNew && element("span", {class: "note new"}, "new"));
+  if (failing.length > 0 && !isKnown) button.style.setProperty("--heat", 0.2 + 0.3 * total(groups.filter((each) => isFinding(each.grade))) / scored);
   return element("td", {}, button);
 }
 
@@ -63,9 +69,15 @@ function drawMap(groups, validators, withPassing) {
   byId("map").replaceChildren(element("thead", {}, element("tr", {}, element("td", {}), ...heads)), ...bodies);
 }
 
+function stripText(counts) {
+  const [cuts, misses, others] = ["cuts", "misses", "others"].map((key) => total(counts, key));
+  const missed = counts.filter((each) => each.misses > 0), more = others > 0 ? `; ${number(others)} failed in another way` : "";
+  if (misses === 0) return `${others > 0 ? "!" : "✓"} missed none of ${number(cuts)}${more}`;
+  const [from, to] = [Math.min(...missed.map((each) => each.missed_from)), Math.max(...missed.map((each) => each.missed_to))];
+  return `✕ missed ${number(misses)} of ${number(cuts)}, bytes ${number(from)} to ${number(to)}${more}`;
+}
+
 function stripView(strip, filters) {
-  const text = strip.misses === 0 ? `✓ missed none of ${number(strip.cuts)} cuts`
-    : `✕ missed ${number(strip.misses)} of ${number(strip.cuts)}, bytes ${number(strip.missed_from)} to ${number(strip.missed_to)}`;
   const marks = strip.marks.filter((index) => wanted({...strip, mutator: data.cells[index].mutator}, filters)).map((index) => {
     const {offset, grade} = data.cells[index], label = `byte ${offset}: ${words(grade)}`;
     const mark = choice(`cell:${index}`, {class: grade, title: label, "aria-label": label});
@@ -73,17 +85,20 @@ function stripView(strip, filters) {
     return mark;
   });
   return marks.length > 0 && element("div", {class: "row"}, element("span", {}, `${strip.validator} · ${strip.source}`),
-    element("div", {class: "strip"}, ...marks), element("span", {}, text));
+    element("div", {class: "strip"}, ...marks), element("span", {}, stripText(strip.counts)));
 }
 
-function drawStrips(groups, filters, withPassing) {
-  const cuts = groups.some((each) => each.mutator.startsWith("cut-at-")) ? data.cuts.filter((each) => wanted(each, filters)) : [];
-  const strips = data.strips.filter((each) => wanted(each, filters) && (withPassing || each.misses > 0)).sort((a, b) => b.misses - a.misses);
+function drawStrips(filters, withPassing) {
+  const cuts = data.cuts.filter((each) => wanted(each, filters));
+  const strips = data.strips.map((strip) => {
+    const counts = strip.counts.filter((each) => wanted({...strip, ...each}, filters));
+    return {...strip, counts, misses: total(counts, "misses")};
+  }).filter((each) => each.counts.length > 0 && (withPassing || each.misses + total(each.counts, "others") > 0));
+  strips.sort((a, b) => b.misses - a.misses);
   const [missed, tried, drawn] = [total(cuts, "misses"), total(cuts, "cuts"), total(strips, "misses")];
   const summary = tried === 0 ? "No clean cut passes the filters."
     : `${number(missed)} of ${number(tried)} clean cuts were missed${drawn < missed ? `; the strips show ${number(drawn)} of those` : ""}.`;
-  byId("strips").replaceChildren(element("p", {}, summary),
-    element("div", {"data-roving": ""}, ...strips.map((each) => stripView(each, filters))));
+  byId("strips").replaceChildren(element("p", {}, summary), ...folded(strips.map((each) => stripView(each, filters))));
 }
 
 function drawUnscored(groups) {
@@ -109,6 +124,7 @@ function drawSelection() {
   for (const list of document.querySelectorAll("[data-roving], #map")) {
     const choices = [...list.querySelectorAll("[data-select]")];
     const stop = choices.find((each) => each.dataset.select === shown) || choices[0];
+    if (stop?.dataset.select === shown) stop.closest("details")?.setAttribute("open", "");
     for (const each of choices) {
       each.setAttribute("aria-pressed", each.dataset.select === shown);
       each.tabIndex = each === stop ? 0 : -1;
@@ -120,12 +136,13 @@ function draw() {
   const filters = state(), groups = filtered(), validators = ranked(groups);
   for (const name of FILTERS) form.elements[name][name === "passing" ? "checked" : "value"] = filters[name] || "";
   const withPassing = Boolean(filters.passing) || !groups.some((each) => isFinding(each.grade));
+  byId("back").hidden = true;
   drawTotals(groups);
   drawFindings(groups);
   drawDiff(filters);
   drawRanking(validators);
   drawMap(groups, validators, withPassing);
-  drawStrips(groups, filters, withPassing);
+  drawStrips(filters, withPassing);
   drawUnscored(groups);
   drawSelection();
 }
@@ -144,6 +161,7 @@ byId("lists").addEventListener("click", (event) => {
   go({show: chosen.dataset.select});
   drawSelection();
   opener = chosen;
+  byId("back").hidden = false;
   panel.focus({preventScroll: true});
   if (getComputedStyle(panel).position !== "sticky") panel.scrollIntoView();
 });
@@ -156,6 +174,7 @@ document.addEventListener("keydown", (event) => {
     next.focus();
   } else if (event.key === "Escape") opener?.focus();
 });
+byId("back").addEventListener("click", () => opener?.focus());
 form.addEventListener("input", (event) => {
   const {name, type, checked, value} = event.target;
   go({[name]: type === "checkbox" ? checked && "1" : value, show: ""}, {replace: name === "fault" && Boolean(state().fault)});

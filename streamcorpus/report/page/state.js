@@ -1,6 +1,7 @@
 // The filters and the selection live in the address, so that reload, Back and a shared link all keep them.
-const data = JSON.parse(document.getElementById("data").textContent);
-const form = document.getElementById("filters");
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const form = byId("filters");
 const FILTERS = ["validator", "dialect", "fault", "passing"];
 
 const state = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -17,8 +18,7 @@ function wanted(item, {validator, dialect, fault = ""}) {
 }
 
 const isFinding = (grade) => data.findingGrades.includes(grade);
-const standing = (group) => data.findings[group.finding]?.standing;
-const isRegression = (group) => data.hasBaseline && standing(group) === "failing";
+const isRegression = (group) => data.hasBaseline && group.standing === "failing";
 const total = (items, key = "count") => items.reduce((sum, each) => sum + each[key], 0);
 const words = (grade) => grade === "unscored" ? "not scored" : grade.replace("_", " ");
 const number = (value) => value.toLocaleString("en");
@@ -32,6 +32,14 @@ function grouped(items, keyOf) {
 // Each grade that these groups have, worst first, with its count.
 function counts(groups) {
   return data.grades.map((grade) => [grade, total(groups.filter((each) => each.grade === grade))]).filter(([, count]) => count);
+}
+
+// The groups of each finding. What fails the run comes first, and then the worst grade and the most cells.
+function findings(groups) {
+  const urgency = (group) => data.standings.indexOf(group.standing);
+  const found = groups.filter((each) => isFinding(each.grade)).sort((a, b) => urgency(a) - urgency(b));
+  return [...grouped(found, (each) => each.finding).values()].sort((a, b) => urgency(a[0]) - urgency(b[0])
+    || data.grades.indexOf(a[0].grade) - data.grades.indexOf(b[0].grade) || total(b) - total(a) || a[0].finding - b[0].finding);
 }
 
 // Children that are strings become text nodes, so recorded text is never parsed as markup.
