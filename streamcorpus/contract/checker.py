@@ -14,7 +14,7 @@ from streamcorpus.dialects.answer import joined
 from streamcorpus.dialects.reader import Reader, Unknown
 from streamcorpus.dialects.registry import Dialects
 
-BATCH = 1 << 15
+_BATCH = 1 << 15
 
 
 class Rules(TypedDict, total=False):
@@ -126,14 +126,14 @@ def check(chunks: Iterable[bytes] | bytes, expect_json: bool = False, **rules: U
         try:
             for chunk in source:
                 batch.append(chunk)
-                if (size := size + len(chunk)) >= BATCH:
+                if (size := size + len(chunk)) >= _BATCH:
                     break
         except Exception as broken:
             error = broken
         if batch and not isinstance(batch[0], bytes | bytearray | memoryview):
             raise TypeError(f"check() takes the body's raw bytes, not {type(batch[0]).__name__}")
         checker._read(b"".join(batch))
-        if size < BATCH:
+        if size < _BATCH:
             return checker.finish(error)
 
 

@@ -9,16 +9,17 @@ from collections.abc import Iterable
 from typing import Unpack
 
 from streamcorpus import framing
-from streamcorpus.contract.checker import BATCH, Checker, Rules
+from streamcorpus.contract.checker import Checker, Rules
 from streamcorpus.contract.verdict import Verdict
 from streamcorpus.dialects.base import Dialect
 from streamcorpus.framing import EventStream, Framing, Sse
 from streamcorpus.framing.base import DONE
 
-# By dialect: every event that ends or fails a stream holds one of these. Other dialects are read at once.
+# By dialect: every event that ends a stream holds one of these. Other dialects are read at once.
+# An error in a chat stream can wait, as its SDKs raise on one by themselves.
 MARKS = {
-    "openai-chat": (DONE, b"error"),
-    "openai-completions": (DONE, b"error"),
+    "openai-chat": (DONE,),
+    "openai-completions": (DONE,),
     "openai-responses": (DONE, b"error", b'"response"'),
     "anthropic": (DONE, b"error", b"message_stop"),
 }
@@ -26,6 +27,8 @@ _DONE_LINE = re.compile(rb"[\r\n]data: ?\[DONE\]")
 _TAIL = len(b"\ndata: [DONE]")  # no mark is longer
 _BLANK_LINE = (b"\n\n", b"\r\r", b"\n\r\n")
 _PART = 1 << 12
+_BATCH = 1 << 16
+_LINE_FEED = 10
 
 
 class LazyChecker(Checker):
@@ -33,7 +36,7 @@ class LazyChecker(Checker):
         super().__init__(expect_json, **rules)
         self._framing: type[Framing] | None = None
         self._marks: tuple[bytes, ...] = ()  # none while an event that may end the answer is arriving
-        self._tail = b"\n"  # for a mark that two chunks share
+        self._tail = b""  # for a mark that two chunks share; may be empty at the start of a line
         self._unread = bytearray()
 
     @property
@@ -42,15 +45,15 @@ class LazyChecker(Checker):
 
     def put_off(self, data: bytes) -> bool:
         """Keep these bytes to read later, if they cannot end the answer."""
-        if not self._marks:
+        if not (self._marks and data):
             return False
-        recent = self._tail + data
+        recent = self._tail + data if self._tail else data
         for mark in self._marks:
-            if mark in recent:
+            if recent.find(mark) >= 0:  # `in` takes half as long again
                 return False
-        self._tail = recent[-_TAIL:]
+        self._tail = b"" if data[-1] == _LINE_FEED else (b"\n" + recent)[-_TAIL:]
         self._unread += data
-        if len(self._unread) > BATCH:
+        if len(self._unread) > _BATCH:
             self._catch_up()
         return True
 
@@ -70,6 +73,7 @@ class LazyChecker(Checker):
 
     def finish(self, error: BaseException | None = None) -> Verdict:
         self._catch_up()
+        self._marks = ()
         return super().finish(error)
 
     def _catch_up(self) -> None:
@@ -83,7 +87,7 @@ class LazyChecker(Checker):
 
     def _ends_with(self, piece: bytes) -> bool:
         self._read(piece)
-        answer, recent = self.answer, self._tail + piece
+        answer, recent = self.answer, (self._tail or b"\n") + piece
         self._tail = recent[-_TAIL:]
         if recent.endswith(_BLANK_LINE):
             self._marks = MARKS.get(answer.name, ())

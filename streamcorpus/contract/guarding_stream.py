@@ -1,7 +1,7 @@
 """What the guard does with one response: whether it is an LLM stream, and when its verdict is due."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -65,13 +65,14 @@ class Watch(hook.Listener):
         dialect = in_effect().dialects.asked_for(request) if request.method == "POST" else None
         return bool(dialect and dialect.streams(request) and dialect.model_of(request))
 
-    def pass_on(self, chunk: bytes) -> Iterable[bytes]:
-        if self._checker is None or self._checker.put_off(chunk):
-            return (chunk,)
-        return self._pass_on_checked(self._checker, chunk)
+    def shortcut(self) -> Callable[[bytes], bool] | None:
+        return self._checker.put_off if self._checker else None
 
-    def _pass_on_checked(self, checker: LazyChecker, chunk: bytes) -> Iterator[bytes]:
+    def pass_on(self, chunk: bytes) -> Iterator[bytes]:
         """The chunk as it is, unless it ends a bad answer: then only the events before that end."""
+        if (checker := self._checker) is None:
+            yield chunk
+            return
         before_end = checker.read_until_end(chunk)
         if before_end is not None and (failure := self._conclude(checker)):
             if before_end:

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 from msgspec.structs import replace
 
 from streamcorpus.contract.checker import Checker, Rules
+from streamcorpus.contract.conditions import heed_headers
 from streamcorpus.contract.verdict import Verdict
 from streamcorpus.transport import hook
 
@@ -59,6 +60,7 @@ class _Checked:
 
     def _conclude(self) -> Iterator[str]:
         verdict, yielded = self._checker.finish(self._error), "".join(self._yielded)
+        verdict = heed_headers(verdict, getattr(self._response, "headers", {}))
         agrees = verdict.text.startswith(yielded)
         if verdict.ok and not agrees:
             verdict = replace(verdict, ok=False, why="inconsistent", action="fail", detail=_REVISED)

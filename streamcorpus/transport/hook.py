@@ -28,6 +28,10 @@ class Listener:
         """The head has come. False leaves the body alone."""
         return False
 
+    def shortcut(self) -> Callable[[bytes], bool] | None:
+        """A function that sees each chunk first. If it returns true, the chunk goes on without `pass_on`."""
+        return None
+
     def pass_on(self, chunk: bytes) -> Iterable[bytes]:
         return (chunk,)
 
@@ -195,7 +199,7 @@ class _Exchange:
 
 
 def pumped(chunks: Iterable[bytes], listener: Listener) -> Iterator[bytes]:
-    source = iter(chunks)
+    source, shortcut = iter(chunks), listener.shortcut()
     while True:
         try:
             chunk = next(source)
@@ -204,12 +208,15 @@ def pumped(chunks: Iterable[bytes], listener: Listener) -> Iterator[bytes]:
         except Exception as error:
             listener.end(error)
             raise
-        yield from listener.pass_on(chunk)
+        if shortcut and shortcut(chunk):
+            yield chunk
+        else:
+            yield from listener.pass_on(chunk)
     listener.end(None)
 
 
 async def pumped_async(chunks: AsyncIterable[bytes], listener: Listener) -> AsyncGenerator[bytes, None]:
-    source = aiter(chunks)
+    source, shortcut = aiter(chunks), listener.shortcut()
     while True:
         try:
             chunk = await anext(source)
@@ -218,8 +225,11 @@ async def pumped_async(chunks: AsyncIterable[bytes], listener: Listener) -> Asyn
         except Exception as error:
             listener.end(error)
             raise
-        for piece in listener.pass_on(chunk):
-            yield piece
+        if shortcut and shortcut(chunk):
+            yield chunk
+        else:
+            for piece in listener.pass_on(chunk):
+                yield piece
     listener.end(None)
 
 

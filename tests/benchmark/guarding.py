@@ -1,6 +1,7 @@
 """What the guard adds to the openai SDK's CPU time per event: python -m tests.benchmark.guarding"""
 
 import time
+from statistics import median
 
 import httpx2
 import openai
@@ -23,8 +24,9 @@ def microseconds(client):
 
 def compare(title, new_client):
     clients = new_client(), streamcorpus.guard(new_client())
-    plain, guarded = map(min, zip(*([microseconds(each) for each in clients] for _ in range(25)), strict=True))
-    print(f"{title}: {plain:.1f} µs an event, {guarded:.1f} with the guard ({guarded / plain - 1:+.1%})")
+    pairs = [[microseconds(each) for each in clients] for _ in range(25)]
+    alone, added = median(plain for plain, _ in pairs), median(guarded / plain - 1 for plain, guarded in pairs)
+    print(f"{title}: {alone:.1f} µs an event, {added:+.1%} with the guard")
 
 
 def main():

@@ -166,6 +166,19 @@ def test_an_sdk_keeps_its_own_errors(slot):
         ask_openai(client)
 
 
+def test_an_error_that_the_sdk_would_skip_needs_no_end_of_the_body(slot):
+    new, ask = SDKS["openai-responses"]
+    load(slot, [*frames("openai-responses")[:5], b'event: error\ndata: {"type":"error","message":"no"}\n\n'], "hold")
+    assert until_it_raises(ask(guard(new(slot.origin))))[1].why == "provider_error"
+
+
+@given(size=st.integers(1, 400))
+@settings(max_examples=20)
+def test_a_healthy_body_passes_whole_even_if_it_quotes_the_sentinel(size):
+    body = b"".join(chat(["data: [DONE]", "\ndata: [DONE]\n\n", "error"]))
+    assert guard(mocked(httpx, pieces(body, size))).post(PATH, json=QUESTION).content == body
+
+
 def test_a_foreign_sentinel_at_which_the_sdk_stops(slot):
     new, ask = SDKS["openai-responses"]
     load(slot, [*frames("openai-responses")[:5], DONE[:9], DONE[9:]], "hold")
