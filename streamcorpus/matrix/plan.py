@@ -70,7 +70,8 @@ class Plan:
         self.coverage.note(stream, mutator, found)
 
     def _owns(self, part: Part, mutator: str) -> bool:
-        return crc32(f"{part.name}:{mutator}".encode()) % self._shard[1] == self._shard[0] - 1
+        """A shard runs all of a mutator's sample in a dialect, so what follows from its cells is the same."""
+        return crc32(f"{part.dialect}:{mutator}".encode()) % self._shard[1] == self._shard[0] - 1
 
     def _named(self) -> Iterator[Segment]:
         for wanted in dict.fromkeys(self._selection.only):

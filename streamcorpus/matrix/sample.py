@@ -47,7 +47,7 @@ class Option(NamedTuple):
 
 
 class Unit:
-    """One mutator's variants of one turn. A shard runs a unit whole, so what follows from its cells is the same."""
+    """One mutator's variants of one turn."""
 
     def __init__(self, part: Part, mutator: str, options: list[Option]) -> None:
         self.part, self.mutator, self.options = part, mutator, options
@@ -97,6 +97,7 @@ class Sample:
         self.units: list[Unit] = []
         self._covered: defaultdict[str, set[Hashable]] = defaultdict(set)
         self._plainest: dict[str, Part] = {}  # of each base kind
+        self._tried_parsed: set[str] = set()  # mutators
         for part in representatives(parts, self._is_small):
             self._plainest.setdefault(part.facts.kind.partition("+")[0], part)
             for mutator in mutators:
@@ -179,6 +180,27 @@ class Sample:
         for unit in self.units:
             if unit.mutator == _BYTES and unit.part is self._first:
                 _bisect(unit)
+        by_mutator = defaultdict(list)
+        for unit in self.units:
+            by_mutator[unit.mutator].append(unit)
+        for mutator, units in by_mutator.items():
+            if mutator not in self._tried_parsed and self._try_parsed(units):
+                self._tried_parsed.add(mutator)
+
+    def _try_parsed(self, units: list[Unit]) -> bool:
+        """A client that garbles the text of a legal stream may refuse it where it parses the answer."""
+        legal = [
+            (unit.options[at], cell) for unit in units for at, cell in unit.cells.items() if cell.expect == "accept"
+        ]
+        if any(cell.grade == "false_alarm" or cell.repeated for _, cell in legal):  # one that was repeated is run again
+            return False
+        garbled = {(option.site, option.ending) for option, cell in legal if cell.grade == "wrong_text"}
+        parsed = self._plainest.get("json") or self._plainest.get("tool-call")
+        for unit in (each for each in units if each.part is parsed):
+            if alike := [each for each in _middle_first(unit.options) if (each.site, each.ending) in garbled]:
+                unit.take([alike[0].place])
+                return True
+        return False
 
     @property
     def _first(self) -> Part:

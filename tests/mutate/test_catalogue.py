@@ -128,3 +128,8 @@ def test_each_main_dialect_has_every_kind_of_source(dialect):
     has_opening_event = DEFAULT.dialects.named(dialect).announces_start
     wanted = {"parallel", "with-text", "thinking", *([] if has_opening_event else ["text-first"])}
     assert wanted <= {trait for kind in kinds for trait in kind.split("+")}
+
+
+def test_a_form_that_garbles_text_is_also_tried_where_the_answer_is_parsed():
+    found = findings(cells("keeps-the-bom", CHAT, Selection(), only="leading-bom"))
+    assert found == {("leading-bom", "wrong_text"), ("leading-bom", "false_alarm")}
