@@ -190,13 +190,13 @@ def test_the_grade_is_whether_the_library_noticed(cli, suite):
     before = (tape := suite.tape("tape.yaml")).read_bytes()
     done = suite.run(MUTATE, "--streamcorpus-json=cells.jsonl", "--streamcorpus-html=report.html")
     assert done.status == 1 and "19 passed" in done.out, done.out
-    silent, rejected = ["missed silent"], ["pass rejected"]
+    silent, rejected, warned = ["missed silent"], ["pass rejected"], ["pass warned"]
     assert suite.cuts() == {
         **dict.fromkeys(["test_passes", "test_asserts", "test_parses", "test_async", "test_always_warns"], silent),
         **dict.fromkeys(["test_raises", "test_hidden", "test_swallows", "TestCase::test_raises"], rejected),
-        **dict.fromkeys(["test_warns", "test_logs"], ["pass warned"]),
+        **dict.fromkeys(["test_warns", "test_logs"], warned),
         "test_bug": silent,
-        "test_real_tool": silent,
+        "test_real_tool": ["missed lost_nothing"],
         "test_recovers": ["pass recovered", *rejected],
         "test_doubles": ["wrong_text wrong_after_retry", *rejected],
         "test_carries_on": [*silent, *rejected],

@@ -122,6 +122,7 @@ class Trial:
         outcome.fields = _result(passed=True, whole=True)
         transcript = playback.transcript(outcome)
         control = control_of(scenario, transcript)
+        control.touched |= outcome.entered  # a suite's requests need not offer the tools that it runs
         sources = [each.source for each in control.played]
         if rerun.errors or rerun.hung or not sources or None in sources:
             self._results.note("left out, as a second run on healthy streams goes otherwise than the first", test)
