@@ -168,6 +168,8 @@ class Sample:
             yield kind, mutator == PROBE and expect == "reject" and "last-delta" in site
         if mutator in _CROSSED_WITH_SIZES and expect != "either":
             yield "long" in traits, "non-ascii" in traits, mutator == "rechunk" and "non-ascii" in traits and site
+        if mutator == "early-finish":  # with no text, garbled calls look like stopping at the first finish reason
+            yield "with-text", "with-text" in traits
         if needs == "tool_calls":
             yield "parallel", "parallel" in traits, site
         if has_calls and is_cut and part is self._plainest[base]:

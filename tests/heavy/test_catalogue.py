@@ -13,6 +13,7 @@ def test_the_default_matrix_catches_the_bug_with_its_mutator(mutator):
     assert mutator in dict(findings(cells(bug, dialect, Selection(), only=mutator)))
 
 
-@pytest.mark.parametrize("bug", NARROW)
-def test_a_narrow_bug_gives_the_findings_of_the_wide_matrix(bug):
+@pytest.mark.parametrize("bug", [*NARROW[::2], "swallows-rst", "emits-calls-at-each-finish"])
+def test_the_default_matrix_gives_the_findings_of_the_wide_one(bug):
+    """tests/scripts/compare_sample.py does this for every bug."""
     assert findings(cells(bug, CHAT, Selection())) == findings(cells(bug, CHAT, Selection(wide=True))) != set()
