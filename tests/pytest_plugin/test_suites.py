@@ -211,7 +211,8 @@ def test_the_grade_is_whether_the_library_noticed(cli, suite):
 
     command = next(line for line in done.out.splitlines() if "rerun " in line and "test_doubles" in line)
     again = suite.run(*shlex.split(command.partition("pytest ")[2]))
-    assert again.status == 1 and "WRONG TEXT  test_it.py::test_doubles on" in again.out and "1 passed" in again.out
+    assert again.status == 1 and "WRONG TEXT  test_it.py::test_doubles on" in again.out
+    assert "MISSED" not in again.out
 
 
 @pytest.mark.parametrize(
