@@ -15,7 +15,7 @@ _TEST_FOLDERS = {"test", "tests"}
 # What these raise when a test calls them, such as on parsing half an answer, is the test's own failure.
 _TEST_TOOLS = sys.stdlib_module_names | {"_pytest", "pluggy", "pytest_asyncio", "anyio", "pydantic", "syrupy"}
 _PLUMBING = _TEST_TOOLS | {"streamcorpus", "vcr", "wrapt", "httpx", "httpx2", "httpcore", "httpcore2", "httpx_sse"}
-_PLUMBING |= {"requests", "urllib3", "aiohttp", "tenacity", "__main__"}
+_PLUMBING |= {"requests", "urllib3", "aiohttp", "tenacity"}
 _SDKS = {"openai", "anthropic", "google", "ollama", "cohere", "botocore", "groq", "mistralai"}
 _CONTROL_FLOW = (StopIteration, StopAsyncIteration, GeneratorExit)
 
@@ -46,7 +46,7 @@ class Authors:
 
     def _below_the_test(self, innermost_first: Iterable[FrameType]) -> Iterator[FrameType]:
         for frame in innermost_first:
-            if self._is_own(frame):
+            if self._is_own(frame) or _package(frame) == "pluggy":  # another task's stack leads past the test
                 return
             yield frame
 
