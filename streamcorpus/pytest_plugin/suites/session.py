@@ -110,7 +110,7 @@ class MutatedSession:
         self._replays.answers_misses, scrub = True, scrubber(self._configuration)
         rules = self._configuration, self._selection
         if self._first_runs and (terminal := self._config.pluginmanager.get_plugin("terminalreporter")):
-            terminal.write_line(f"streamcorpus: damaging what was replayed to {len(self._first_runs):,} test(s)")
+            terminal.write_line(f"\nstreamcorpus: damaging what was replayed to {len(self._first_runs):,} test(s)")
         for item, first in self._first_runs.items():
             self._trial = Trial(item, first, self._replays, *rules, scrub, self._results)
             session._setupstate.teardown_exact(item)
