@@ -1,0 +1,5 @@
+"""As a plugin, this guards every Python client in a run."""
+
+import streamcorpus
+
+streamcorpus.guard()
