@@ -10,12 +10,11 @@ from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.contract.recorded import check_cassette
 from streamcorpus.core import jsontext
 from streamcorpus.interop.files import Search
-from streamcorpus.judge.tools import meaning
 from streamcorpus.mutate import catalogue
 from streamcorpus.mutate.catalogue import Selection
 from tests.commands import Cli
 from tests.pages import blocks
-from tests.scripts.cross_check import healthy
+from tests.scripts.cross_check import contract_agrees, healthy
 from tests.streams import CASSETTES, article_reader
 
 _UNKNOWN_TO_THE_READING = {"a2a": "mcp", "openai-transcription": "other-sse"}  # with what it calls them
@@ -105,15 +104,6 @@ def test_import_export_and_import_again_keeps_every_body(cli, shared):
     original, first, second = (sorted(each.cassette.body for each in exchanges) for exchanges in found)
     assert first == second
     assert set(original) - set(first) == {body for body in original if b"Map.apiKey" in body}  # one holds a key
-
-
-def contract_agrees(variant):
-    """Arguments that a variant carries as an object have lost their spacing, so they are compared as JSON."""
-    verdict, expected = check_cassette(variant.cassette(), DEFAULT.dialects), variant.expectation
-    if not verdict.ok:
-        return expected.expect != "accept"
-    got, wanted = ((each.text, list(map(meaning, each.tool_calls or ()))) for each in (verdict, expected))
-    return expected.expect == "undetectable" or (expected.expect != "reject" and got == wanted)
 
 
 def test_the_labels_and_the_contract_agree_on_a_sample(shared):

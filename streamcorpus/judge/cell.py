@@ -49,7 +49,6 @@ Excuse = Literal[
     "other_api",
     "other_tools",
     "other_answer",
-    "stopped_serving",
 ]
 Reason = Literal[Passed, Acted, Missed, Wrong, Stopped, Failed, Excuse]
 STOPPED: tuple[Reason, ...] = get_args(Stopped)

@@ -31,7 +31,6 @@ EXCUSES: dict[Reason, str] = {
     "other_api": "it does not read this dialect",
     "other_tools": "it has tools, and this call is not of a safe one of them",
     "other_answer": "it asks for JSON, a tool call or one choice, and this answer is another",
-    "stopped_serving": "the gateway had stopped serving",
 }
 
 

@@ -34,6 +34,7 @@ class Plan:
         self._script: Script | None = None
         self._samples: list[Sample] = []
         self._units: dict[tuple[str, int, str], Unit] = {}
+        self._dealt: dict[tuple[str, str], int] = {}  # each dialect's mutators, numbered for the shards
         self._never_healing: list[Segment] = []
 
     def __iter__(self) -> Iterator[list[Segment]]:
@@ -71,7 +72,7 @@ class Plan:
 
     def _owns(self, part: Part, mutator: str) -> bool:
         """A shard runs all of a mutator's sample in a dialect, so what follows from its cells is the same."""
-        return crc32(f"{part.dialect}:{mutator}".encode()) % self._shard[1] == self._shard[0] - 1
+        return self._dealt[part.dialect, mutator] % self._shard[1] == self._shard[0] - 1
 
     def _named(self) -> Iterator[Segment]:
         for wanted in dict.fromkeys(self._selection.only):
@@ -106,6 +107,8 @@ class Plan:
         self._samples = [Sample(parts, self._names, self._variants, crossed) for parts in by_dialect.values()]
         units = [unit for sample in self._samples for unit in sample.units]
         self._units = {(unit.part.subject.name, unit.part.turn, unit.mutator): unit for unit in units}
+        pairs = dict.fromkeys((unit.part.dialect, unit.mutator) for unit in units)
+        self._dealt = {pair: number for number, pair in enumerate(pairs)}
         as_they_are = [segment for part in self._parts if not part.facts.has_sites for segment in self._whole(part)]
         yield self._picked(units) + as_they_are
         for sample in self._samples:
@@ -139,4 +142,5 @@ class Plan:
             repeated = [each for each in unit.options if each.place in unit.cells and unit.cells[each.place].repeated]
             if repeated and self._owns(unit.part, unit.mutator):
                 picks = sorted(each.place for each in never_healing(repeated, every_ending=unit.mutator == PROBE))
-                yield Segment(unit.part.subject, unit.part.turn, unit.mutator, picks, heals=False)
+                if picks:  # a repeat after an `either` variant calls for none
+                    yield Segment(unit.part.subject, unit.part.turn, unit.mutator, picks, heals=False)

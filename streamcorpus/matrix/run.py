@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from hashlib import sha256
-from zlib import crc32
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -104,14 +103,17 @@ class Matrix:
             yield from self._only(casting, plan, schedule)
             return
         shard, shards = self._options.shard  # every shard runs every control, and one reports each
-        yield [cell for cell in casting.controls if crc32(cell.id.encode()) % shards == shard - 1] or casting.controls[
-            :1
-        ]
+        reported = casting.controls[-shard % shards :: shards]
+        yield reported
+        is_empty = not reported
         for segments in plan:
             self.total += sum(len(segment.picks) for segment in segments)
             for segment, cells in schedule.cells(segments):
                 self.done += len(cells)
-                yield plan.note(segment, cells)
+                yield (reported := plan.note(segment, cells))
+                is_empty &= not reported
+        if is_empty:  # a results file needs a cell, to carry the record of its run
+            yield casting.controls[:1]
         self._coverage += plan.coverage.notes()
         self._is_sampled |= plan.is_sampled
 

@@ -127,7 +127,7 @@ class Labels:
         """The sentinel follows some frames, with no finish reason."""
         if self.finishes_early(kept):
             return self.undetectable("the sentinel follows an early finish reason")
-        if self.profile == "no-finish-reason" and state.first.delivered:
+        if not self._outline.dialect.has_finish or (self.profile == "no-finish-reason" and state.first.delivered):
             return self.shortened(state)
         return self.reject("the sentinel comes with no finish reason before it")
 

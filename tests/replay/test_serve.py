@@ -190,6 +190,7 @@ def test_the_sandbox_speaks_every_dialect_and_every_mutator(server):
             path = dialect.path.replace("/models/model", f"/models/{model}")
             path = f"/model/{model}/{path.rpartition('/')[2]}" if "bedrock" in dialect.name else path
             extra = {"anthropic_version": "1"} if "anthropic" in dialect.name else {}
+            extra |= {"messages": [{"content": "Hi"}]} if dialect.name == "bedrock-invoke-openai" else {}
             return Raw(origin, {"model": model, "stream": True, **extra}, path).read()
 
         verdicts = [check(ask(f"sandbox-{name}").chunks) for name in ("ok", "stream-truncate", "stream-error")]

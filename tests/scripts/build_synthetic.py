@@ -114,6 +114,7 @@ LISBON = DraftCall("call_lisbon", "weather", FRAGMENTS)
 OSLO = DraftCall("call_oslo", "weather", ['{"city', '": "Os', 'lo"}'])
 ASCII_WORDS = [word for word in WORDS if word.isascii()]
 DRAFTS = {
+    "text": Draft(text=PLAIN_WORDS, model=MODEL),
     "parallel-calls": Draft(calls=[LISBON, OSLO], model=MODEL),
     "thinking": Draft(text=ASCII_WORDS, thinking=["Short", " waves", " scatter", " more."], model=MODEL),
     "text-then-call": Draft(text=["I", " will", " look", " it", " up."], calls=[LISBON], model=MODEL),
@@ -121,6 +122,8 @@ DRAFTS = {
 }
 # In the other dialects, `tool-call` has text before its call, and `text` has text in its first event if it can.
 DRAFTED = {
+    "gemini-interactions": ["text", "parallel-calls"],
+    "bedrock-invoke-openai": ["text"],
     "openai-chat": ["parallel-calls", "thinking", "text-then-call", "text-first"],
     "openai-responses": ["parallel-calls", "thinking"],
     "anthropic": ["parallel-calls", "thinking"],

@@ -27,10 +27,9 @@ def healthy(path):
 
 def contract_agrees(variant):
     verdict, expected = check_cassette(variant.cassette(), DEFAULT.dialects), variant.expectation
-    same = (verdict.text, verdict.tool_calls) == (expected.text, expected.tool_calls)
     means_the_same = verdict.text == expected.text and same_calls(verdict.tool_calls, expected.tool_calls)
     return {
-        "accept": verdict.ok and same,
+        "accept": verdict.ok and means_the_same,
         "reject": not verdict.ok,
         "either": not verdict.ok or means_the_same,
         "undetectable": True,
