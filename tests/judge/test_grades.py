@@ -175,3 +175,24 @@ def test_the_gate():
     assert Gate("Crashed").fails("crashed", True) and not Gate().fails("unscored", False)
     with pytest.raises(StreamcorpusError, match="did you mean 'crashed'"):
         Gate(["crashd"])
+
+
+def test_a_result_that_wraps_the_answer():
+    def wrapped(text):
+        return Outcome(True, f"Answer: {text}.", ran=(LISBON,))
+
+    changed, early = (scenario(LEGAL, control=wrapped(WHOLE), **label) for label in ({"text": "B"}, {"may_stop_at": 1}))
+    assert [ruled(changed, wrapped(text)) for text in "BC"] == ["pass:accepted", "wrong_text:other_text"]
+    assert ruled(early, wrapped("C")) == "unscored:early_finish"
+    unrelated = scenario(LEGAL, control=wrapped("a summary"), text="B")
+    assert ruled(unrelated, wrapped("another")) == "unscored:nothing_to_compare"
+
+
+def test_telling_the_model_of_the_fault_may_lengthen_the_result():
+    cut = scenario(CUT, control=Outcome(True, WHOLE, ran=(LISBON,)))
+    longer, other = (Outcome(True, text, ran=(LISBON,)) for text in (f"Oops. {WHOLE}", f"{WHOLE} Oops."))
+    assert ruled(cut, longer, "again") == "pass:recovered"
+    assert ruled(cut, longer, "repeat") == ruled(cut, other, "again") == "wrong_text:wrong_after_retry"
+    cut = scenario(CUT, control=Outcome(True, fields={"0": "answer"}))
+    assert ruled(cut, Outcome(True, fields={"0": "oops", "1": "answer"}), "again") == "pass:recovered"
+    assert ruled(cut, Outcome(True, fields={"0": "oops"}), "again") == "wrong_text:wrong_after_retry"

@@ -103,11 +103,12 @@ def test_a_profile_is_declared_and_never_inferred():
     assert all(map(contract_agrees, found))
 
 
-# Without these two, a stream is still refused, for a less exact reason. test_contract.py pins that reason.
-ONLY_NAME_THE_CAUSE = conditions.http_status, conditions.known_dialect
+# Without the first two, a stream is still refused, for a less exact reason. test_contract.py pins that reason.
+# A reply that did not stream may be accepted with its text, so test_verdicts.py pins that condition.
+NO_REJECT_NEEDS = conditions.http_status, conditions.known_dialect, conditions.streamed
 
 
-@pytest.mark.parametrize("condition", [each for each in conditions.CONDITIONS if each not in ONLY_NAME_THE_CAUSE])
+@pytest.mark.parametrize("condition", [each for each in conditions.CONDITIONS if each not in NO_REJECT_NEEDS])
 def test_removing_any_condition_gives_a_finding(monkeypatch, condition):
     monkeypatch.setattr(
         "streamcorpus.contract.checker.CONDITIONS", [c for c in conditions.CONDITIONS if c is not condition]
@@ -119,7 +120,7 @@ def test_removing_any_condition_gives_a_finding(monkeypatch, condition):
 
 def test_each_accept_variant_is_read_by_an_sdk_or_named_in_the_docs():
     unread, total = unread_by_sdks()
-    page = (ROOT / "docs" / "sdk-scores.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "grading.md").read_text(encoding="utf-8")
     named = dict(re.findall(r"^\| ([a-z0-9-]+) \| (.*) \|$", page.partition("## Legal variants")[2], re.M))
     assert total > 1000
     assert [(name, each) for name in unread for each in unread[name] if each not in named.get(name, "")] == []
