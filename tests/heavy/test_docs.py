@@ -41,7 +41,7 @@ def test_the_examples_run(cli, server, page):
             done = subprocess.run(["bash", "-c", line], cwd=cli.folder, env=variables, capture_output=True, text=True)
             assert done.returncode == line.endswith("# exits with 1"), (line, done.stdout[-3000:], done.stderr)
     if (baseline := cli.folder / "streams.baseline").exists():
-        known = re.findall(r"(\S+)  \S+  .*=(?:missed|wrong_text|masked|hung)", baseline.read_text())
+        known = re.findall(r"  (\S+/\S+)  .*=(?:missed|wrong_text|masked|hung)", baseline.read_text())
         assert set(known) <= {"openai-chat/leading-bom"}  # the SDK's own fault, which the page names
         assert len(baseline.read_text().splitlines()) > 80
     if skipped:
