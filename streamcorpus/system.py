@@ -15,6 +15,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 _SIOCOUTQNSD = 0x894B
+_SO_NWRITE = 0x1024
 _TAIL = 8000
 _MANY_FILES = 10_240  # the most that macOS grants
 
@@ -34,11 +35,13 @@ def allow_many_files() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def unsent_bytes(descriptor: int) -> int:
-    """What the kernel still holds of all that was written to a socket. Only Linux tells."""
-    if sys.platform != "linux":
-        return 0
-    return int.from_bytes(fcntl.ioctl(descriptor, _SIOCOUTQNSD, bytes(4)), sys.byteorder)
+def unsent_bytes(connection: Any) -> int:
+    """What the kernel still holds of all that was written to a socket."""
+    if sys.platform == "darwin":  # this also counts bytes that the peer has not yet acknowledged
+        return int(connection.getsockopt(socket.SOL_SOCKET, _SO_NWRITE))
+    if sys.platform == "linux":
+        return int.from_bytes(fcntl.ioctl(connection.fileno(), _SIOCOUTQNSD, bytes(4)), sys.byteorder)
+    return 0
 
 
 def reset_on_close(connection: Any) -> None:

@@ -161,7 +161,7 @@ class Connection(asyncio.Protocol):
         elif ending == "rst":
             # A reset throws away whatever has not been sent.
             socket = self.transport.get_extra_info("socket")
-            if self.transport.get_write_buffer_size() or system.unsent_bytes(socket.fileno()):
+            if self.transport.get_write_buffer_size() or system.unsent_bytes(socket):
                 later(0.001, self.end, ending)
             else:
                 system.reset_on_close(socket)

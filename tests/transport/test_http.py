@@ -1,7 +1,12 @@
 """The rules of HTTP, in replay and through the recorder."""
 
+import fcntl
 import socket
+import sys
+import termios
+import time
 import zlib
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -9,7 +14,7 @@ import requests
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamcorpus import load
+from streamcorpus import load, system
 from streamcorpus.core.model import Response
 from streamcorpus.framing.coding import Inflater
 from streamcorpus.transport import wire
@@ -79,3 +84,28 @@ def test_deflate_is_read_in_each_wrapping(data, wbits, size):
         b"".join(part for piece in pieces(zlib.compress(data, wbits=wbits), size) for part in inflater.feed(piece))
         == data
     )
+
+
+def test_a_reset_waits_for_a_slow_reader(slot):
+    chunks = [b"x" * (1 << 16)] * 16
+    slot.load(Response(200, SSE, chunks, "rst"))
+    got = Raw(slot.origin)
+    time.sleep(0.05)
+    assert (got.read().body, got.ending) == (b"".join(chunks), "rst")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="on macOS, the test above does this for real")
+def test_a_reset_waits_on_what_macos_tells_of_its_send_buffer(slot, monkeypatch):
+    """Linux's TIOCOUTQ counts the same bytes as SO_NWRITE does there."""
+    ask = system.unsent_bytes
+
+    def as_on_macos(connection):
+        def getsockopt(level, option):
+            assert (level, option) == (socket.SOL_SOCKET, 0x1024)
+            return int.from_bytes(fcntl.ioctl(connection.fileno(), termios.TIOCOUTQ, bytes(4)), sys.byteorder)
+
+        return ask(SimpleNamespace(getsockopt=getsockopt))
+
+    monkeypatch.setattr(system, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(system, "unsent_bytes", as_on_macos)
+    test_a_reset_waits_for_a_slow_reader(slot)
