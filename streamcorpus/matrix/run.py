@@ -77,11 +77,13 @@ class Matrix:
         return Setup(self._configuration, spec, self._selection, self._options.memory_mib, tuple(self._corpus.asides))
 
     def _gateway_pools(self, whole: Spec, stack: ExitStack) -> Callable[[Spec], Pool]:
-        """The gateway starts once for all its routes, and on this machine even if there is a cluster."""
+        """The gateway starts once for all its routes."""
         from streamcorpus.matrix.workers.gateway_pool import GatewayPool, blaming
         from streamcorpus.matrix.workers.gateway_process import GatewayProcess
 
         assert whole.gateway
+        if self._options.scheduler:
+            self._notes.append(f"gateway {whole.name} is graded on this machine, not on the cluster")
         with blaming(whole.name, self._configuration):
             process = GatewayProcess(whole.gateway, whole.root, self._configuration, stack)
         return lambda spec: GatewayPool(self._setup(spec), process, self._options.jobs)

@@ -130,3 +130,16 @@ def test_ctrl_c_stops_it_with_a_child_that_has_left_its_group(cli):
     run.send_signal(signal.SIGINT)
     assert "Traceback" not in run.communicate(timeout=30)[1] and run.returncode
     eventually(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in processes))
+
+
+def test_shards_merge_to_the_whole_run_and_a_baseline_shows_a_new_fault(cli):
+    cli.write("streamcorpus.toml", f"[gateways.g]\n{started('uncaps')}")
+    matrix = "matrix", TEXT, "--mutator", "length-stop", "--mutator", "abort-transport"
+    assert cli(*matrix, "--baseline", "known", "--update-baseline").status == 0
+    assert {cli(*matrix, "--shard", f"{n}/2", "--json", f"{n}.jsonl").status for n in (1, 2)} == {0, 1}
+    assert cli("report", "1.jsonl", "2.jsonl", "--baseline", "merged", "--update-baseline").status == 0
+    assert (cli.folder / "merged").read_text() == (cli.folder / "known").read_text()
+    assert cli(*matrix, "--baseline", "known").status == 0
+    cli.write("streamcorpus.toml", f"[gateways.g]\n{started('uncaps', 'quiets')}")
+    worse = cli(*matrix, "--baseline", "known")
+    assert worse.status == 1 and "quieted" in worse.out
