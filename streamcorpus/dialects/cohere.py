@@ -3,7 +3,7 @@
 from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.base import FAULT, Dialect, finishes, typed
-from streamcorpus.dialects.conversation import Conversation, Draft, objects
+from streamcorpus.dialects.conversation import Conversation, Draft, chat_request, objects
 from streamcorpus.dialects.openai_chat import read_chat_request
 from streamcorpus.framing.base import Event
 
@@ -57,7 +57,7 @@ class CohereV2(Dialect):
 
     @classmethod
     def request_for(cls, model: str, prompt: str) -> tuple[str, Json]:
-        return cls.path, {"model": model, "messages": [{"role": "user", "content": prompt}], "stream": True}
+        return cls.path, chat_request(model, prompt)
 
     @classmethod
     def write(cls, draft: Draft) -> list[Event]:

@@ -55,6 +55,11 @@ class Conversation(Struct):
         self.call(f"#{len(self._calls)}", name, arguments)
 
 
+def chat_request(model: str, prompt: str) -> Json:
+    """The shape that several vendors share."""
+    return {"model": model, "messages": [{"role": "user", "content": prompt}], "stream": True}
+
+
 def text_of(content: Any) -> str:
     """A string, or the text of a list of parts."""
     if isinstance(content, list):

@@ -6,7 +6,7 @@ from streamcorpus.core import jsontext
 from streamcorpus.core.model import Json, Request
 from streamcorpus.dialects.answer import Call, string
 from streamcorpus.dialects.base import FAULT, Dialect, finishes
-from streamcorpus.dialects.conversation import Conversation, Draft, objects
+from streamcorpus.dialects.conversation import Conversation, Draft, chat_request, objects
 from streamcorpus.framing import Ndjson
 from streamcorpus.framing.base import Event
 
@@ -64,7 +64,7 @@ class Ollama(Dialect):
 
     @classmethod
     def request_for(cls, model: str, prompt: str) -> tuple[str, Json]:
-        return cls.path, {"model": model, "messages": [{"role": "user", "content": prompt}], "stream": True}
+        return cls.path, chat_request(model, prompt)
 
     @classmethod
     def write(cls, draft: Draft) -> list[Event]:

@@ -11,7 +11,7 @@ from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, Choice, joined, string
 from streamcorpus.dialects.anthropic import Anthropic
 from streamcorpus.dialects.base import FAULT, MALFORMED, NATURAL, Dialect, finishes
-from streamcorpus.dialects.conversation import Conversation, Draft, first, objects
+from streamcorpus.dialects.conversation import Conversation, Draft, chat_request, first, objects
 from streamcorpus.dialects.gemini import GeminiSse
 from streamcorpus.dialects.tables import ProfileSettings
 from streamcorpus.framing.base import DONE, Event
@@ -109,7 +109,7 @@ class OpenAIChat(Dialect):
 
     @classmethod
     def request_for(cls, model: str, prompt: str) -> tuple[str, Json]:
-        return cls.path, {"model": model, "messages": [{"role": "user", "content": prompt}], "stream": True}
+        return cls.path, chat_request(model, prompt)
 
     @classmethod
     def write(cls, draft: Draft) -> list[Event]:
