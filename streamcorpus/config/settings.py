@@ -15,7 +15,18 @@ from streamcorpus.dialects.tables import DialectSettings, ProfileSettings
 
 Seconds = Annotated[float, Meta(gt=0)]
 Command = Annotated[tuple[str, ...], Meta(min_length=1)]
+Line = Annotated[str, Meta(pattern=r"\A[^\r\n\x00]*\Z")]
+Variables = dict[Annotated[str, Meta(pattern=r"\A[^=\x00]+\Z")], Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")]]
 Input = Literal["url", "base_url", "chunks", "requests", "httpx", "httpx2", "aiohttp"]
+
+_TYPES = {
+    "array": "a list in [brackets]",
+    "object": "a table",
+    "str": "a string in quotes",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+}
 
 
 class ValidatorSettings(Table, frozen=True):
@@ -33,7 +44,7 @@ class ValidatorSettings(Table, frozen=True):
     checks: tuple[Literal["json", "tool_args"], ...] = ()
     rejects: tuple[str, ...] = ()
     tools: tuple[str, ...] = ()
-    env: dict[str, str] = {}
+    env: Variables = {}
     timeout: Seconds | None = None
     total_timeout: Seconds | None = None
 
@@ -47,7 +58,7 @@ class RouteSettings(Table, frozen=True):
     serves: str | None = None  # the one that it answers in; by default the same
     model: str = "model"
     path: str | None = None
-    headers: dict[str, str] = {}
+    headers: dict[str, Line] = {}
     body: dict[str, Any] | str | None = None
 
 
@@ -57,7 +68,7 @@ class GatewaySettings(Table, frozen=True):
     url: str | None = None
     upstream_port: Annotated[int, Meta(ge=1, le=65535)] | None = None
     config: str | None = None
-    env: dict[str, str] = {}
+    env: Variables = {}
     ready: str | None = None
 
     def __post_init__(self) -> None:
@@ -67,8 +78,6 @@ class GatewaySettings(Table, frozen=True):
             raise ValueError("a gateway's `url` looks like http://127.0.0.1:4000")
         if self.ready is not None and not self.ready.startswith("/"):
             raise ValueError("a gateway's `ready` is a path, and starts with /")
-        if self.config is None and "{{config}}" in str((self.start, self.env)):
-            raise ValueError("a gateway that uses {{config}} needs `config`, the file to fill in")
 
 
 def _is_address(url: str) -> bool:
@@ -132,6 +141,11 @@ def _explain(message: str) -> str:
         return str(unknown(f"{place[1]} key" if place else "key", key[1], table.__struct_fields__))
     if value := re.search(r"Invalid enum value '(.*?)' - at `.*\.(\w+)", message):
         return str(unknown(f"`{value[2]}` value", value[1], _literals(table.__annotations__[value[2]])))
+    if mismatch := re.search(r"Expected `(\w+).*?`(?:, got `(\w+)`| matching regex).* `\$\.(.*)`", message):
+        wanted, given, name = mismatch[1], mismatch[2], mismatch[3].replace("[...]", ".*")
+        if given is None:
+            return f"`{name}` holds a character that it cannot carry, such as a line break, or = in a variable's name"
+        return f"`{name}` must be {_TYPES.get(wanted, wanted)}, not {_TYPES.get(given, given)}"
     return message
 
 

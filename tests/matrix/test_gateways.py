@@ -108,15 +108,23 @@ def test_a_gateway_that_is_running_is_used_and_left_running(grade):
         (started("cools"), r"stopped serving after a fault such as \S+:http-error:(?s:.*)status 429"),
         (started("dies"), r"exited with status 3; the end of its log:\s+out of [^\x1b]+luck"),
         (started("drops-prompt"), "without the prompt"),
-        (f'start = ["sh", "-c", "echo no such option; exit 1"]\n{CHAT}', "status 1(?s:.*)no such option"),
-        (f'start = ["./absent"]\n{CHAT}', "cannot run ./absent"),
+        (
+            f'start = ["sh", "-c", "echo no such option; exit 1", "{{{{port}}}}"]\n{CHAT}',
+            "status 1(?s:.*)no such option",
+        ),
+        (f'start = ["./absent", "{{{{ Port }}}}"]\n{CHAT}', "cannot run ./absent"),
+        (started().replace("{{port}}", "{port}"), "nothing tells it where to listen"),
+        (f'start = "serve --port {{{{port}}}}"\n{CHAT}', r"`gateways.\*.start` must be a list"),
+        (f"{started()}\nenv.PORT = 80", "must be a string in quotes, not a whole number"),
+        (f'{started()}\nenv."A=B" = "c"', "cannot carry"),
+        (started(routes='routes = [{ upstream = "openai-chat", headers.a = "b\\nc: d" }]'), "cannot carry"),
         (f'start = ["true"]\nconfig = "absent.in"\n{CHAT}', "cannot read its `config`"),
         (f'start = ["true", "{{{{config}}}}"]\n{CHAT}', "needs `config`"),
         (f'url = "localhost:4000"\nupstream_port = 4001\n{CHAT}', "`url` looks like"),
         (started(routes='routes = [{ upstream = "openai-chat", body = { q = "hi" } }]'), "needs {{prompt}}"),
         (started(routes='routes = [{ upstream = "openai-chta" }]'), "openai-chat"),
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_a_run_that_cannot_grade_says_why(grade, table, complaint):
     with pytest.raises(StreamcorpusError, match=complaint):

@@ -21,7 +21,7 @@ from streamcorpus.replay import environment
 from streamcorpus.replay.offline import Fence
 from streamcorpus.transport.server import LOOPBACK, Server
 from streamcorpus.validators.gateway.client import Call, connect
-from streamcorpus.validators.gateway.placeholders import filled
+from streamcorpus.validators.gateway.placeholders import filled, names_in
 from streamcorpus.validators.gateway.upstream import Upstream
 
 _STOP_SECONDS = 2
@@ -45,14 +45,20 @@ class GatewayProcess:
             "upstream_port": str(urlsplit(self.upstream.origin).port),
             "dir": folder,
         }
+        used = names_in((settings.start, settings.env))
         if settings.config:
-            self._write_config(Path(root, settings.config), Path(folder))
+            used |= names_in(self._write_config(Path(root, settings.config), Path(folder)))
+        elif "config" in used:
+            raise StreamcorpusError("it uses {{config}}, and so needs `config`, the file to fill in")
         if settings.start:
+            if "port" not in used:
+                raise StreamcorpusError("nothing tells it where to listen; put {{port}} in `start`, `env` or `config`")
             stack.callback(self._stop)
             self._start(filled(settings.start, self.known), root, filled(settings.env, self.known))
         self._await(filled(settings.ready, self.known))
 
-    def _write_config(self, template: Path, folder: Path) -> None:
+    def _write_config(self, template: Path, folder: Path) -> str:
+        """Returns the template's text."""
         path = folder / template.name.removesuffix(".in")
         self.known["config"] = str(path)
         try:
@@ -60,6 +66,7 @@ class GatewayProcess:
         except OSError as error:
             raise StreamcorpusError(f"cannot read its `config` {template}: {error.strerror}") from None
         path.write_bytes(filled(text, self.known).encode(errors="surrogateescape"))
+        return text
 
     def _start(self, command: list[str], root: str, own: dict[str, str]) -> None:
         ours = environment.base_urls(self.upstream.origin) | self._fence.environment()

@@ -8,7 +8,7 @@ from streamcorpus.core.errors import StreamcorpusError
 from streamcorpus.core.model import Request
 from streamcorpus.dialects.registry import Dialects
 from streamcorpus.redaction.markers import DUMMY_KEY
-from streamcorpus.validators.gateway.placeholders import filled
+from streamcorpus.validators.gateway.placeholders import filled, names_in
 
 _PROMPT = "{{prompt}}"
 _HEADERS = {"content-type": "application/json", "accept-encoding": "gzip", "authorization": f"Bearer {DUMMY_KEY}"}
@@ -38,7 +38,7 @@ class Route:
             raise StreamcorpusError(f"a route that serves {self.serves.name} needs a `path` and a `body`")
         if not self._path.startswith("/"):
             raise StreamcorpusError(f"the `path` {self._path} must start with /")
-        if _PROMPT not in str(self._body):
+        if "prompt" not in names_in(self._body):
             raise StreamcorpusError(f"the `body` for {self._path} needs {_PROMPT}, by which cells are told apart")
 
     def request(self, known: Mapping[str, str], prompt: str) -> Request:
