@@ -225,3 +225,14 @@ def test_plugins_load_through_entry_points(cli):
     assert {("words", "empty", "pass"), ("words", "cut-at-byte", "pass")} <= {
         (c["dialect"], c["mutator"], c["grade"]) for c in done.rows
     }
+
+
+def test_a_broken_character_is_not_held_against_a_client_at_any_byte():
+    selection = Selection(mutators=("flip-byte",), endings=("clean",), exhaustive=True)
+    source = shipped("gemini-sse/text")
+    inside = [
+        each
+        for each in catalogue.select([source], DEFAULT, selection)
+        if source.cassette.body[each.damage.offset] > 127
+    ]
+    assert len(inside) > 4 and {each.expect for each in inside} == {"undetectable"}

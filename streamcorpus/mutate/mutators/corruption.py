@@ -103,7 +103,8 @@ def flip_byte(source: Source) -> Iterator[Damage]:
             name, label = flips.get(at, (f"byte-{at}", unscored))
             new, inside = b"Q" if frame.raw[at] != ord("Q") else b"Z", at - payload
             if label is unscored and 0 <= inside < len(frame.data.rstrip()):
-                intact = jsontext.parses(frame.data[:inside] + new + frame.data[inside + 1 :])
+                flipped = frame.data[:inside] + new + frame.data[inside + 1 :]
+                intact = jsontext.parses(flipped.decode(errors="replace"))  # as the standard reads a broken character
                 label = label if intact else source.expect.unreadable(frame)
             yield overwritten(source, frame, (at, at + 1), new, f"{site}:{name}", label)
 
