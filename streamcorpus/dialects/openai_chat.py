@@ -327,7 +327,8 @@ def read_chat_request(body: Json, conversation: Conversation) -> None:
             continue
         conversation.say(message.get("role"), message.get("content"))
         for call in objects(message.get("tool_calls")):
-            conversation.call(call.get("id"), first(call, "function.name"), first(call, "function.arguments"))
+            function = call.get("function") or {}
+            conversation.call(call.get("id"), function.get("name"), function.get("arguments"))
 
 
 def _function(fragment: Json) -> Json:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -11,8 +12,7 @@ _EDGE = 1000  # characters from each end of a long prompt
 _ALIKE = 0.6
 _VARYING = re.compile(r"[\w-]*\d[\w:.-]*")
 _REPORTS_ERROR = re.compile(
-    r"error|invalid|exception|fail|could not|cannot|can't|unable|not (?:a )?valid|unknown tool|try again|malformed",
-    re.IGNORECASE,
+    r"error|invalid|exception|fail|could not|cannot|can't|unable|not (?:a )?valid|unknown tool|try again|malformed"
 )
 
 
@@ -32,7 +32,12 @@ class Shape(Struct, frozen=True):
 
 
 def failed(result: Result) -> bool:
-    return result.flagged or bool(_REPORTS_ERROR.search(result.text[:300]))
+    return result.flagged or _reports_error(result.text[:300])
+
+
+@lru_cache(maxsize=4096)  # each request of a conversation repeats all the results before it
+def _reports_error(text: str) -> bool:
+    return bool(_REPORTS_ERROR.search(text.lower()))
 
 
 def shape_of(conversation: Conversation, body: bytes) -> Shape:

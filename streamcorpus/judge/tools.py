@@ -1,7 +1,7 @@
 """Which tools ran, and whether they should have."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from streamcorpus.core import jsontext
@@ -24,18 +24,27 @@ def same_calls(got: Iterable[ToolCall], expected: Iterable[ToolCall]) -> bool:
 def sent_back(scenario: Scenario, transcript: Transcript) -> list[tuple[ToolCall, Result]]:
     """Each tool's result that a request holds and the one before it did not."""
     new: list[tuple[ToolCall, Result]] = []
-    before, calls = Counter[tuple[str, ToolCall | None]](), list[ToolCall]()
+    before, calls = list[Result](), list[ToolCall]()
     for position, asked in enumerate(transcript.turns):
         results = asked.conversation.results if asked.conversation else []
-        seen = before.copy()
-        for result in results if position else ():  # those of the first request are from before the cell
-            seen[result.id, result.call] -= 1
+        for result in _added(before, results) if position else ():  # the first request's are from before the cell
             # A request that refers to an earlier response does not repeat its calls.
-            if seen[result.id, result.call] < 0 and (call := result.call or (calls.pop(0) if calls else None)):
+            if call := result.call or (calls.pop(0) if calls else None):
                 new.append((call, result))
-        before = Counter((result.id, result.call) for result in results)
-        calls = [call for turn in scenario.turns[asked.turn :][:1] for call in turn.calls]
+        before, calls = results, [call for turn in scenario.turns[asked.turn :][:1] for call in turn.calls]
     return new
+
+
+def _added(before: list[Result], now: list[Result]) -> Iterator[Result]:
+    """A history usually just grows. A client may also drop or shorten its older results."""
+    if now[: len(before)] == before:
+        yield from now[len(before) :]
+        return
+    seen = Counter((result.id, result.call) for result in before)
+    for result in now:
+        seen[result.id, result.call] -= 1
+        if seen[result.id, result.call] < 0:
+            yield result
 
 
 def ran(scenario: Scenario, transcript: Transcript) -> tuple[ToolCall, ...]:

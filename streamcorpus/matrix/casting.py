@@ -55,7 +55,7 @@ class Part(NamedTuple):
     name: str
     dialect: str
     facts: Facts
-    in_conversation: bool = False
+    conversation: str = ""  # its name, if the turn is one of several
 
 
 def conversations_for(dialect: type[Dialect], control: Control, tools: list[str]) -> list[Subject]:
@@ -290,7 +290,7 @@ class Casting:
                 )
             if facts.has_sites:
                 is_conversation = subject.name.startswith(made_up.PREFIX) or bool(subject.exchanges[1:])
-                self.parts.append(Part(subject, turn, exchange.name, dialect, facts, is_conversation))
+                self.parts.append(Part(subject, turn, exchange.name, dialect, facts, subject.name * is_conversation))
 
 
 def _excuse(cell: Cell, reason: Excuse) -> None:

@@ -30,7 +30,7 @@ _OF_FRAMING = frozenset(
 _ORDINARY_TRAITS = frozenset({"non-ascii", "text-first", "with-text"})
 _FEW_MUTATORS = 8  # a run of no more than these takes every site with every kind and ending
 _FEW_STREAMS = 12
-_FULL_TURNS = 6  # of a conversation; the later ones get the cuts alone
+_FULL_TURNS = 10  # after these, a turn gets every mutator only for being of a new kind, not for a new tool
 FURTHER_CELLS = 64  # in a dialect, for endings and kinds that turn out to matter
 BISECTIONS = 6
 
@@ -71,7 +71,7 @@ def representatives(parts: list[Part], few_mutators: bool) -> list[Part]:
     """Of one dialect's streams, one of each kind and form: the plainest kinds first."""
     chosen: dict[Hashable, Part] = {}
     for part in sorted(parts, key=_preference):
-        is_itself = part.in_conversation or (few_mutators and len(parts) <= _FEW_STREAMS)
+        is_itself = part.conversation or (few_mutators and len(parts) <= _FEW_STREAMS)
         chosen.setdefault(part.name if is_itself else (part.facts.kind, part.facts.form), part)
 
     def plainness(part: Part) -> tuple[bool, bool, int, int]:
@@ -80,6 +80,20 @@ def representatives(parts: list[Part], few_mutators: bool) -> list[Part]:
 
     order = {id(part): at for at, part in enumerate(parts)}
     return sorted(chosen.values(), key=lambda part: (plainness(part), _preference(part), order[id(part)]))
+
+
+def _routine_turns(parts: list[Part]) -> set[str]:
+    """The turns that are like an earlier one. Each gets one cut, as a cell costs a whole conversation."""
+    routine, begun = set[str](), set[str]()
+    seen: set[tuple[Hashable, frozenset[str]]] = set()
+    for part in (each for each in parts if each.conversation):
+        kind, calls = (part.facts.kind, part.facts.form, part.conversation in begun), part.facts.calls
+        begun.add(part.conversation)
+        if (kind, calls) in seen or (len(seen) >= _FULL_TURNS and any(kind == each for each, _ in seen)):
+            routine.add(part.name)
+        else:
+            seen.add((kind, calls))
+    return routine
 
 
 class Sample:
@@ -98,10 +112,11 @@ class Sample:
         self._covered: defaultdict[str, set[Hashable]] = defaultdict(set)
         self._plainest: dict[str, Part] = {}  # of each base kind
         self._tried_parsed: set[str] = set()  # mutators
+        self._routine = _routine_turns(parts)
         for part in representatives(parts, self._is_small):
             self._plainest.setdefault(part.facts.kind.partition("+")[0], part)
             for mutator in mutators:
-                if part.turn < _FULL_TURNS or mutator in (PROBE, "cut-tool-args") or self._is_small:
+                if part.name not in self._routine or mutator == PROBE or self._is_small:
                     self._add(part, mutator, variants(part, mutator))
 
     def _add(self, part: Part, mutator: str, variants: Iterator[Variant]) -> None:
@@ -134,11 +149,11 @@ class Sample:
     def _features(self, part: Part, mutator: str, option: Option) -> Iterator[Hashable]:
         label, site = option.label, sites.group_of(option.site)
         ending = option.ending if self._crossed else None
-        if self._is_small and part.turn < _FULL_TURNS:
+        if self._is_small and part.name not in self._routine:
             yield part.name, site, label, option.ending
         elif label[0] == "undetectable":
             yield label
-        elif part.turn >= _FULL_TURNS:
+        elif part.name in self._routine:
             yield from [part.name] * (label[0] == "reject")
         else:
             yield from ((feature, label, ending) for feature in self._of_site(part, mutator, option))
@@ -160,7 +175,7 @@ class Sample:
         kind, site, (expect, needs) = part.facts.kind, sites.group_of(option.site), option.label
         base, *traits = kind.split("+")
         has_calls, is_cut = base == "tool-call", mutator in (PROBE, "cut-tool-args")
-        if part.in_conversation:
+        if part.conversation:
             yield part.name, is_cut and sites.class_of(option.site)
         elif mutator not in _OF_FRAMING:
             yield "calls", has_calls

@@ -75,7 +75,8 @@ class Marked:
             stream = script.stream(0)
             if stream.whole.mutator == CONTROL:
                 yield stream.whole
-            parts.append(Part(script.subject, 0, name, stream.dialect.name, Facts.of(stream), name in self.runs))
+            run = self.runs[name][0].path if name in self.runs else ""
+            parts.append(Part(script.subject, 0, name, stream.dialect.name, Facts.of(stream), run))
         for segment in next(iter(Plan(parts, self.configuration, self.selection, WHOLE_RUN))):
             picks, stream = set(segment.picks), self.scripts[segment.subject.name].stream(0)
             variants = catalogue.variants(stream, segment.mutator, self.selection.endings)
