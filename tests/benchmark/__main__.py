@@ -12,7 +12,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from tests.benchmark import checking, matrix, scale, servers, startup
+from tests.benchmark import checking, guarding, large, matrix, scale, servers, startup
 from tests.streams import ROOT
 
 SECTIONS = {
@@ -21,7 +21,13 @@ SECTIONS = {
     "check": checking.run,
     "record": servers.record,
     "start": startup.run,
+    "guard": guarding.run,
     "scale": scale.run,
+    "conversation": large.conversation,
+    "suite": large.suite,
+    "request": large.request,
+    "guarded": large.guarded,
+    "cassettes": large.cassettes,
 }
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)

@@ -1,4 +1,4 @@
-"""What the guard adds to the openai SDK's CPU time per event: python -m tests.benchmark.guarding"""
+"""What the guard adds to the openai SDK's CPU time per event."""
 
 import time
 from statistics import median
@@ -26,18 +26,19 @@ def compare(title, new_client):
     clients = new_client(), streamcorpus.guard(new_client())
     pairs = [[microseconds(each) for each in clients] for _ in range(25)]
     alone, added = median(plain for plain, _ in pairs), median(guarded / plain - 1 for plain, guarded in pairs)
-    print(f"{title}: {alone:.1f} µs an event, {added:+.1%} with the guard")
+    return (
+        f"The guard, {title}",
+        f"{alone * (1 + added):.1f} µs",
+        f"the openai SDK alone {alone:.1f} µs",
+        f"{added:+.1%}",
+    )
 
 
-def main():
+def run(folder, options):
     with Server() as server:
         slot = Slot(server)
         for title, chunks in (("one event a chunk", EVENTS), ("all in one chunk", [b"".join(EVENTS)])):
             slot.load(cassette(chunks).response)
-            compare(title, lambda: openai.OpenAI(base_url=f"{slot.origin}/v1", api_key="none"))
+            yield compare(title, lambda: openai.OpenAI(base_url=f"{slot.origin}/v1", api_key="none"))
     mock = httpx2.MockTransport(lambda _: httpx2.Response(200, headers=SSE, content=iter(EVENTS)))
-    compare("with no socket", lambda: openai.OpenAI(api_key="none", http_client=httpx2.Client(transport=mock)))
-
-
-if __name__ == "__main__":
-    main()
+    yield compare("with no socket", lambda: openai.OpenAI(api_key="none", http_client=httpx2.Client(transport=mock)))

@@ -3,7 +3,7 @@
 import sys
 
 import streamcorpus
-from tests.benchmark.timing import STREAMCORPUS, best, watched
+from tests.benchmark.timing import STREAMCORPUS, best, compared
 from tests.streams import cassette, chat, pieces, save
 
 MARKED = """
@@ -20,11 +20,6 @@ def _stream(path, size):
     return save(path, cassette(chat(f" w{number}" for number in range(size // 235))))
 
 
-def _compared(work, arguments, cwd):
-    (short, small), (long, large) = (watched(*arguments(scale), cwd=cwd) for scale in (1, 10))
-    return work, f"{short:.2f} s, {small:.0f} MB", f"{long:.2f} s, {large:.0f} MB", f"{long / short:.1f}×"
-
-
 def _commands(folder, what, source):
     def ours(*arguments):
         return lambda scale: [STREAMCORPUS, *(each.format(source=source(scale), n=scale) for each in arguments)]
@@ -39,7 +34,7 @@ def _commands(folder, what, source):
         "matrix": ours("matrix", "{source}", "-v", "contract", "--mutator", "drop-sentinel"),
     }
     for name, arguments in commands.items():
-        yield _compared(f"`{name}`, {what}", arguments, folder)
+        yield compared(f"`{name}`, {what}", arguments, folder)
 
 
 def run(folder, options):
@@ -59,7 +54,7 @@ def run(folder, options):
         "matrix": lambda n: [STREAMCORPUS, "matrix", f"stream{n}.jsonl.zst", "-v", "contract"],
     }
     for name, arguments in every_mutator.items():
-        yield _compared(f"`{name}`, every mutator, 2 and 20 MB stream", arguments, folder)
+        yield compared(f"`{name}`, every mutator, 2 and 20 MB stream", arguments, folder)
     yield from _commands(folder, "1,000 and 10,000 cassettes", lambda scale: f"many{scale}")
 
     every_byte = "--mutator", "cut-at-byte", "--ending", "clean", "--exhaustive"
@@ -78,7 +73,7 @@ def run(folder, options):
         "mutate --dry-run": lambda n: [STREAMCORPUS, "mutate", f"cells{n}", *every_byte, "--dry-run"],
     }
     for name, arguments in million.items():
-        yield _compared(f"`{name}`, 100,000 and a million cells", arguments, folder)
+        yield compared(f"`{name}`, 100,000 and a million cells", arguments, folder)
     pytest = (
         "env",
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1",
@@ -88,7 +83,7 @@ def run(folder, options):
         "-p",
         "streamcorpus.pytest_plugin",
     )
-    yield _compared("pytest marker, 440 and 4,400 tests", lambda n: [*pytest, "-q", f"test_marked{n}.py"], folder)
+    yield compared("pytest marker, 440 and 4,400 tests", lambda n: [*pytest, "-q", f"test_marked{n}.py"], folder)
 
     lines = [pieces(b"".join(chat(["x" * ((4 << 20) * scale // 10)])), 64) for scale in (1, 10)]
     paths = [folder / f"stream{scale}.jsonl.zst" for scale in (1, 10)]

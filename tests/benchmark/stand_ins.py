@@ -1,12 +1,13 @@
 """The least that a program can do in each role, run as `python -m tests.benchmark.stand_ins ROLE ARGUMENT...`."""
 
 import asyncio
-import pickle
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
+from itertools import count
 
+from streamcorpus.dialects.conversation import Draft, DraftCall
+from streamcorpus.dialects.openai_chat import OpenAIChat
 from tests.streams import DONE, chunk
 
 HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
@@ -37,14 +38,6 @@ def serve(port, answer):
     uvloop.run(main())
 
 
-def prebuilt(port, path):
-    """Answers with the next of some responses, which are bytes already."""
-    from itertools import cycle
-
-    responses = cycle(pickle.loads(Path(path).read_bytes()))
-    serve(port, lambda transport: transport.write(next(responses)))
-
-
 def paced(port, events, gap):
     """Each event's text is the moment at which it was sent."""
     template, running = chunk({"content": "@"}), set()
@@ -58,6 +51,19 @@ def paced(port, events, gap):
         transport.write(framed(chunk(finish="stop") + DONE) + b"0\r\n\r\n")
 
     serve(port, lambda transport: running.add(asyncio.create_task(play(transport))))
+
+
+def calling(port, turns):
+    """A model that calls a tool in all turns but the last."""
+    numbers = count(1)
+
+    def answer(transport):
+        number = next(numbers)
+        call = DraftCall(f"call_{number}", "read", ['{"path": ', '"/srv/files/', f'{number}.txt"', "}"])
+        draft = Draft(calls=[call]) if number < int(turns) else Draft(["All ", "is ", "read", "."])
+        transport.write(HEAD + b"".join(map(framed, [*OpenAIChat.stream_of(draft), b""])))
+
+    serve(port, answer)
 
 
 if __name__ == "__main__":

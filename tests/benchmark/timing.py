@@ -63,3 +63,9 @@ def listening(*arguments, cwd=ROOT):
     finally:
         child.terminate()
         child.wait()
+
+
+def compared(work, arguments, cwd):
+    """A row for a command at the scales 1 and 10."""
+    (short, small), (long, large) = (watched(*arguments(scale), cwd=cwd) for scale in (1, 10))
+    return work, f"{short:.2f} s, {small:.0f} MB", f"{long:.2f} s, {large:.0f} MB", f"{long / short:.1f}×"
