@@ -82,8 +82,8 @@ def _bytes(variant: Variant, scenario: Scenario) -> Evidence:
         reason = re.search("|".join(f'"{re.escape(name)}"' for name in caps).encode(), rest)
         focus = reason.start() if reason else focus
     focus *= is_changed
-    keeps_length = is_changed and abs(len(body) - len(healthy)) < _AROUND and not variant.expectation.capped
-    original = _window(was, focus) if keeps_length else ""
+    goes_on = abs(len(body) - len(healthy)) < _AROUND or body[-_AROUND:] == healthy[-_AROUND:]
+    original = _window(was, focus) if is_changed and goes_on and not variant.expectation.capped else ""
     return Evidence(printable(variant.expectation.reason), before, _window(rest, focus), original)
 
 

@@ -39,3 +39,9 @@ def test_no_report_holds_a_key_that_the_client_let_slip(cli):
     done = cli("matrix", "chat.jsonl.zst", "-vclients:leaks", "--mutator=cut-at-event", *files)
     written = done.out + "".join(path.read_text() for path in cli.folder.glob("out.*"))
     assert "ValueError: Authorization" in written and "Zq81xK0m" not in written
+
+
+def test_an_event_that_lost_its_half_is_shown_beside_the_original(cli):
+    lines = cli("matrix", "-vcontract", "--only=openai-chat/text:corrupt-json:mid-delta:half:clean").out.splitlines()
+    damaged, original = (line.partition(">>")[2] for line in lines if line.startswith(("  bytes", "  original")))
+    assert damaged.startswith(r"\n\ndata: ") and '"model":' in original[:60]
