@@ -1,5 +1,6 @@
 """What every command starts from: the configuration, the paths, and where messages go."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
+from streamcorpus.cassette import file
 from streamcorpus.config.configuration import Configuration, configure, shipped
 from streamcorpus.core.errors import StreamcorpusError
 from streamcorpus.core.visible import printable
@@ -49,6 +51,9 @@ def search(paths: Iterable[str], found: Configuration) -> Search:
             if found.settings.cassettes
             else "using the shipped cassettes"
         )
+    for name in (each for each in paths if not os.path.lexists(each) and not os.path.isabs(each)):
+        for ours in (each for each in (shipped() / name, shipped() / f"{name}{file.SUFFIX}") if each.exists()):
+            raise StreamcorpusError(printable(f"{name}: no such file; the shipped one of that name is {ours}"))
     return Search(paths, found)
 
 

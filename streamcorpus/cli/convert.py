@@ -20,7 +20,10 @@ from streamcorpus.interop import convert
 def import_command(
     paths: tuple[str, ...], output: Path | None, persister: bool, force: bool, plain: bool, **given: Any
 ) -> None:
-    """Turn vcrpy, VCR, go-vcr, HAR, nock, snapshot and raw recordings into redacted cassettes.
+    """Turn other tools' recordings into redacted cassettes.
+
+    It reads vcrpy, VCR, go-vcr, HAR, nock, httpmock, WireMock, Azure test-proxy, snapshots,
+    .chunks.txt, the output of curl -v, and raw streams.
 
     \b
     Examples:

@@ -6,7 +6,7 @@ from typing import Any
 from streamcorpus.core.model import Json
 from streamcorpus.dialects.answer import Call, joined, string
 from streamcorpus.dialects.base import FAULT, HEARTBEAT, Dialect, finishes, typed
-from streamcorpus.dialects.conversation import Conversation, Draft, first, objects
+from streamcorpus.dialects.conversation import Conversation, Draft, first, objects, text_of
 from streamcorpus.dialects.openai_chat import SDK_REFUSES
 from streamcorpus.framing.base import Event
 
@@ -304,6 +304,9 @@ class OpenAIResponses(Dialect):
         for described in (*output, *(item.latest for item in self._items)):
             for part in objects(described.get("content")):
                 self._take_refusal(part)
+        for items in (output, [item.latest for item in self._items]):
+            for described in () if choice.thinking else items:
+                choice.add("thinking", _thinking_of(described))
 
     def _take_last_calls(self, listed: list[Json]) -> None:
         calls = self.choices[0].calls
@@ -386,6 +389,10 @@ def _is_for_client(item: Json) -> bool:
     """OpenAI itself runs a shell in its container, and a tool search unless it is told not to."""
     hosted = first(item, "environment.type") == "container_reference" or item.get("execution") == "server"
     return item.get("type") in _CALLS and not hosted
+
+
+def _thinking_of(item: Json) -> str:
+    return text_of(item.get("content")) or text_of(item.get("summary")) if item.get("type") == "reasoning" else ""
 
 
 def _text_of(message: Json) -> str:

@@ -71,7 +71,7 @@ class Relayed(Struct, frozen=True):
 class Transcript(Struct, gc=False):
     asked: list[Asked]
     outcome: Outcome
-    withheld: bool = False  # we did not send a call of ours, as the client has tools and this is no safe one of them
+    withheld: bool = False  # we did not send a call of ours, as the client's tools do not include it as a safe one
     ambiguous: bool = False  # a request could be a repeat or the next turn
     safe: tuple[str, ...] = ()
     relayed: Relayed | None = None

@@ -13,8 +13,8 @@ from streamcorpus.judge.transcript import Relayed, Transcript
 Scrub = Callable[[str], str]
 EXCUSES: dict[Reason, str] = {
     "undetectable": "no client can be expected to notice",
-    "json": 'it does not declare checks = ["json"]',
-    "tool_args": 'it does not declare checks = ["tool_args"]',
+    "json": 'only parsing the answer shows it, which a validator claims with checks = ["json"]',
+    "tool_args": 'only parsing the arguments shows it, which a validator claims with checks = ["tool_args"]',
     "tool_calls": "it neither returns nor runs tool calls",
     "timeout": "it declares no timeout",
     "total_timeout": "it declares no total_timeout",
@@ -29,7 +29,7 @@ EXCUSES: dict[Reason, str] = {
     "not_reached": "it never came to the damaged turn",
     "cut_short": "skipped after repeated hangs or deaths",
     "other_api": "it does not read this dialect",
-    "other_tools": "it has tools, and this call is not of a safe one of them",
+    "other_tools": "the stream calls a tool that it does not offer, or that is not safe to run",
     "other_answer": "it asks for JSON, a tool call or one choice, and this answer is another",
 }
 
@@ -91,4 +91,6 @@ def _result(scenario: Scenario, transcript: Transcript, scrub: Scrub) -> str:
         return "accepted it, with other tool calls" if is_other else "accepted it, with the whole text"
     if whole.startswith(outcome.text):
         return f"accepted it, with {len(outcome.text)} of {len(whole)} characters"
+    if whole and outcome.text.endswith(whole):
+        return f"accepted it, with {len(outcome.text) - len(whole)} characters too many before the whole text"
     return "accepted it, with other text"

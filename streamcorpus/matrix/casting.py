@@ -182,7 +182,7 @@ class Casting:
                     }
                 if unsafe := sorted(control.offered.keys() - {*control.safe, *recorded}):
                     self.notes.append(
-                        f"no call was made up of {some_of(unsafe)};"
+                        f"not tested, as it might really run: {some_of(unsafe)};"
                         " wrap a tool in streamcorpus.stub, or name it with --tool"
                     )
         return list(subjects.values())

@@ -107,6 +107,9 @@ def _difference(scenario: Scenario, transcript: Transcript) -> tuple[str, str]:
     text, wanted = result.get(""), whole.get("")
     if not isinstance(text, str) or not isinstance(wanted, str):
         return "", ""
+    if wanted and text != wanted and text.endswith(wanted):  # as after a retry that kept its first try
+        seam = len(text) - len(wanted)
+        return "", "…" * (seam > 50) + text[max(seam - 50, 0) :]
     same = len(text) if wanted.startswith(text) else len(commonprefix([text, wanted]))
     return wanted[same:], text[same:]
 

@@ -27,11 +27,12 @@ _OF_FRAMING = frozenset(
     | {"insert-comment", "id-then-comment", "dataless-block", "extra-fields", "rechunk"}
     | {"break-event", "unicode-line-separators", "charset-absent", "huge-line"}
 )
+_LOSE_BY_PLACE = ("rechunk", "leading-bom")  # where the read ends decides between an error and a silent loss
 _ORDINARY_TRAITS = frozenset({"non-ascii", "text-first", "with-text"})
 _FEW_MUTATORS = 8  # a run of no more than these takes every site with every kind and ending
 _FEW_STREAMS = 12
 _FULL_TURNS = 10  # after these, a turn gets every mutator only for being of a new kind, not for a new tool
-FURTHER_CELLS = 64  # in a dialect, for endings and kinds that turn out to matter
+FURTHER_CELLS = 48  # in a dialect, for endings and kinds that turn out to matter
 BISECTIONS = 6
 
 
@@ -163,6 +164,7 @@ class Sample:
         site, of_class = sites.group_of(option.site), sites.class_of(option.site)
         if mutator in _OF_FRAMING:  # each place and each form, but not each pair of them
             yield from of_class.split(":")
+            yield from [site] * (mutator in _LOSE_BY_PLACE)
             return
         yield of_class
         if mutator == "abort-transport" and "inside" not in site:
@@ -182,7 +184,7 @@ class Sample:
         if mutator in _CROSSED_WITH_KINDS:
             yield kind, mutator == PROBE and expect == "reject" and "last-delta" in site
         if mutator in _CROSSED_WITH_SIZES and expect != "either":
-            yield "long" in traits, "non-ascii" in traits, mutator == "rechunk" and "non-ascii" in traits and site
+            yield "long" in traits, "non-ascii" in traits, "non-ascii" in traits and site == "pieces-of-1"
         if mutator == "early-finish":  # with no text, garbled calls look like stopping at the first finish reason
             yield "with-text", "with-text" in traits
         if needs == "tool_calls":

@@ -36,7 +36,8 @@ def telling(cell: Cell) -> tuple[object, ...]:
     if evidence is None:
         return (True,)
     is_visible = bool(evidence.lost or evidence.got or evidence.ran)
-    return False, not is_visible, cell.ending != "clean", evidence.kept < 8, cell.kind.count("+"), cell.size, cell.id
+    is_slight = evidence.kept < 8, len(evidence.lost or evidence.got or evidence.ran) < 16
+    return False, not is_visible, cell.ending != "clean", is_slight, cell.kind.count("+"), cell.size, cell.id
 
 
 def _cause(cell: Cell) -> str:

@@ -59,14 +59,20 @@ class Source:
     def boundaries(self, first: int = 0, last: int | None = None, few: bool = False) -> Iterator[tuple[str, int]]:
         """Places between frames, each with the number of frames before it, from `first` to `last`.
 
-        `few` keeps both ends, the middle of the answer, and the place before the finish reason.
+        `few` keeps both ends, the middle of the answer, and both sides of the finish reason.
         """
         last = len(self.frames) if last is None else last
         places = [0, *(index + 1 for index in (range(len(self.frames)) if self.exhaustive else self._names))]
         places = [kept for kept in places if first <= kept <= last]
         if few and not self.exhaustive:
             middle = [kept for kept in places if kept and self.frames[kept - 1].role == "delta"]
-            wanted = {*places[:1], *middle[len(middle) // 2 :][:1], self.expect.finish, *places[-1:]}
+            wanted = {
+                *places[:1],
+                *middle[len(middle) // 2 :][:1],
+                self.expect.finish,
+                self.expect.finish + 1,
+                *places[-1:],
+            }
             places = [kept for kept in places if kept in wanted]
         return ((f"after-{self._site(self.frames[kept - 1])}" if kept else "at-start", kept) for kept in places)
 

@@ -211,8 +211,8 @@ def score(grades: Counter[Grade] | None) -> str:
     """One cell of the grid, with every failing grade that it has."""
     if not grades or worst(grades) == "unscored":
         return "-"
-    failing = ", ".join(f"{words(grade)} {grades[grade]}" for grade in FINDINGS if grades[grade])
-    return f"{failing}/{grades.total() - grades['unscored']}" if failing else "ok"
+    scored = grades.total() - grades["unscored"]
+    return ", ".join(f"{words(grade)} {grades[grade]}/{scored}" for grade in FINDINGS if grades[grade]) or "ok"
 
 
 def severity(cells: Iterable[Counter[Grade]]) -> tuple[int, ...]:

@@ -19,7 +19,8 @@ _EXPECTED = {
     "undetectable": "nothing; no client can know",
 }
 _NEXT_STEP = (
-    "These three validators are examples. Next, grade an SDK, or a function that returns a stream's text:",
+    "These three validators are examples, and a baseline that ships with them lists their findings.",
+    "Next, grade an SDK, or a function that returns a stream's text:",
     "  streamcorpus matrix -v openai-loop",
     "  streamcorpus matrix -v client.py:ask",
 )

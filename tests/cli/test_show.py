@@ -27,3 +27,8 @@ def test_each_listed_name_is_accepted(cli, listed):
     assert shown(*(f"all/{name}" for name in names)) == [listed[name] for name in names]
     cli.write("streamcorpus.toml", "cassettes = 'all'")
     assert shown("run/0002") == [listed["run/0002"]]
+
+
+def test_another_command_says_where_a_shipped_name_is(cli):
+    path = cli("check", "openai-chat/text").error.split()[-1]
+    assert cli("check", path).status == 0

@@ -223,6 +223,14 @@ def test_a_refusal_is_found_in_a_snapshot(chunks):
     assert judged(chunks) == ("finish_reason=refusal", "surface")
 
 
+@pytest.mark.parametrize("where", ["summary", "content"])
+def test_thinking_is_found_once_in_a_snapshot(where):
+    item = {"type": "reasoning", where: [{"text": "Hm"}, {"text": "m."}]}
+    done, delta = step("output_item.done", item=item), step("reasoning_text.delta", delta="Hmm.")
+    for steps, output in (([done], []), ([], [item]), ([done], [item]), ([delta, done], [item])):
+        assert check(responses(*steps, output=output)).thinking == "Hmm."
+
+
 @pytest.mark.parametrize("shape", BAD_ENDS)
 def test_a_finish_reason_is_held_against_the_stream(shape):
     chunks, expected = BAD_ENDS[shape]

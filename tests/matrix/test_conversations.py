@@ -87,6 +87,8 @@ def test_four_clients_that_retry(cli):
     right, backs_off, doubles, gives_up = (rulings(done, name, expect="reject") for name in names)
     assert right == backs_off == {"pass:recovered", "pass:rejected"}
     assert "wrong_text:wrong_after_retry" in doubles
+    shown = [cell["evidence"] for cell in done.rows if cell["reason"] == "wrong_after_retry"]
+    assert {"got": "HelloHello there, you."}.items() <= shown[0].items() and "lost" not in shown[0]
     assert gives_up == {"pass:recovered", "missed:silent"}
     assert {cell["requests"] for cell in done.rows if cell.get("recovered")} == {2}
 
@@ -104,7 +106,7 @@ def test_an_agent_is_graded_from_its_own_tools(cli):
 
 def test_a_real_tool_gets_nothing_from_us(cli):
     done = cli("matrix", SHIPPED_CHAT, "-vunstubbed:real", *CUTS)
-    assert "no call was made up of purge" in done.err
+    assert "not tested, as it might really run: purge" in done.err
     assert "kept that from running" in cli("matrix", SHIPPED_CHAT, "-vagent:real", *CUTS).error
     assert not (cli.folder / "purged").exists()
     cli("matrix", SHIPPED_CHAT, "-vunstubbed:real", "--tool=purge", *CUTS)

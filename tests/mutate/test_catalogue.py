@@ -133,3 +133,17 @@ def test_each_main_dialect_has_every_kind_of_source(dialect):
 def test_a_form_that_garbles_text_is_also_tried_where_the_answer_is_parsed():
     found = findings(cells("keeps-the-bom", CHAT, Selection(), only="leading-bom"))
     assert found == {("leading-bom", "wrong_text"), ("leading-bom", "false_alarm")}
+
+
+@pytest.mark.parametrize(
+    ("bug", "dialect", "mutator", "grade"),
+    [
+        ("keeps-text-at-the-sentinel", CHAT, "html-body", "wrong_text"),
+        ("searches-the-buffer", "bedrock-converse", "bad-crc", "missed"),
+        ("searches-the-buffer", "bedrock-converse", "bad-crc", "wrong_text"),
+        ("ends-a-line-at-each-read", CHAT, "rechunk", "wrong_text"),
+        ("decodes-each-read", CHAT, "leading-bom", "wrong_text"),
+    ],
+)
+def test_the_sample_has_the_site_at_which_a_bug_gets_its_rarer_grade(bug, dialect, mutator, grade):
+    assert (mutator, grade) in findings(cells(bug, dialect, Selection(), only=mutator))

@@ -65,7 +65,7 @@ def test_the_example_is_the_smallest_that_lost_something():
 
 def test_each_grade_of_a_class_is_shown_with_a_fix_of_its_own():
     text = printed(summary([cell("missed"), cell("hung"), cell("false_alarm"), cell("pass")]), everything=True)
-    assert "missed 1, hung 1, false alarm 1/4" in text
+    assert "missed 1/4, hung 1/4, false alarm 1/4" in text
     assert ["finish reason" in fix for fix in re.findall(r"^  fix +(.*)", text, re.M)] == [True, False, False]
 
 

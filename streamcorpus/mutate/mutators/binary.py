@@ -21,7 +21,8 @@ def bad_crc(source: Source) -> Iterator[Damage]:
     """Flips one bit of a frame, so that one of its two checksums no longer holds."""
     for site, frame in source.sites():
         size = len(frame.raw)
-        named = {9: "prelude-checksum", size - 8: "payload", size - 1: "checksum"}
+        # Byte 1 is in the length, so the frame seems to take in all that follows.
+        named = {1: "byte-1", 9: "prelude-checksum", size - 8: "payload", size - 1: "checksum"}
         for at in range(size) if source.exhaustive else named:
             name, flipped = f"{site}:{named.get(at, f'byte-{at}')}", bytes([frame.raw[at] ^ 1])
             yield overwritten(source, frame, (at, at + 1), flipped, name, source.expect.unreadable(frame))

@@ -10,6 +10,7 @@ from streamcorpus.mutate.variant import Build, Damage, mutator
 SAME = "the bytes are the same, in other chunks"
 _CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}")
 _EDGE = 1024  # chunks at each end; the middle of a long stream would show nothing new and take seconds
+_IN_FIELD_NAME = 2  # neither piece of `data:` starts a line that a client knows, so one can be lost in silence
 
 
 def divided(source: Source, places: Iterable[int]) -> Build:
@@ -31,7 +32,7 @@ def rechunk(source: Source) -> Iterator[Damage]:
         yield Damage(f"pieces-of-{size}", legal, divided(source, some))
     for site, frame in source.sites("delta", "finish", few=True) if not source.exhaustive else source.sites():
         middle = len(frame.raw) // 2
-        for at in range(len(frame.raw)) if source.exhaustive else [middle]:
+        for at in range(len(frame.raw)) if source.exhaustive else [_IN_FIELD_NAME, middle]:
             name = f"{site}:{'middle' if at == middle else f'byte-{at}'}"
             yield Damage(name, legal, divided(source, [frame.start + at]), frame.start + at)
 

@@ -182,6 +182,7 @@ def leading_bom(source: Source) -> Iterator[Damage]:
     if content and content.index and has("chat-chunks")(source) and len(source.outline.answer.choices) == 1:
         opening = source.outline.edited(content, _give_role).lstrip()
         yield Damage("content-first", legal, source.splice(0, content.index + 1, BOM + opening))
+        yield Damage("content-first:split", legal, source.splice(0, content.index + 1, BOM[:1], BOM[1:] + opening))
 
 
 def _give_role(payload: Json) -> None:
