@@ -37,7 +37,8 @@ class LazyChecker(Checker):
         self._framing: type[Framing] | None = None
         self._marks: tuple[bytes, ...] = ()  # none while an event that may end the answer is arriving
         self._tail = b""  # for a mark that two chunks share; may be empty at the start of a line
-        self._unread = bytearray()
+        self._unread: list[bytes] = []
+        self._room = _BATCH
 
     @property
     def answer(self) -> Dialect:
@@ -52,8 +53,9 @@ class LazyChecker(Checker):
             if recent.find(mark) >= 0:  # `in` takes half as long again
                 return False
         self._tail = b"" if data[-1] == _LINE_FEED else (b"\n" + recent)[-_TAIL:]
-        self._unread += data
-        if len(self._unread) > _BATCH:
+        self._unread.append(data)
+        self._room -= len(data)
+        if self._room < 0:
             self._catch_up()
         return True
 
@@ -78,8 +80,8 @@ class LazyChecker(Checker):
 
     def _catch_up(self) -> None:
         if self._unread:
-            self._read(bytes(self._unread))
-            self._unread.clear()
+            self._read(b"".join(self._unread))
+            self._unread, self._room = [], _BATCH
 
     def _pieces(self, part: bytes) -> Iterable[bytes]:
         """Binary frames can be told apart only from the start of the body."""

@@ -1,7 +1,7 @@
 """OpenAI chat completions, the servers that copy them, and legacy completions."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import msgspec
 from msgspec import Struct
@@ -57,7 +57,19 @@ _UPSTREAM_FINISHES = {
 }
 # MiniMax's codes for a bad key, no credit, filtered content and a bad request.
 _MINIMAX_LASTING = (1004, 2049, 1008, 2056, 1026, 1027, 1042, 2013)
+_UNREAD = (msgspec.DecodeError, *MALFORMED)
 _decode = msgspec.json.Decoder(_Chunk).decode
+
+
+def _only(struct: type[Struct], **wanted: Any) -> Any:
+    """The struct with these members required, and all its others null."""
+    others = ((name, None, None) for name in struct.__struct_fields__ if name not in wanted)
+    return msgspec.defstruct(struct.__name__, [*wanted.items(), *others], gc=False)
+
+
+# Most chunks add to the first choice's text and say nothing else. The decoder checks that faster than Python can.
+_text_choice = _only(_Choice, index=Literal[0], delta=_only(_Delta, content=str))
+_decode_text = msgspec.json.Decoder(_only(_Chunk, choices=tuple[_text_choice])).decode  # type: ignore[valid-type]
 
 
 class OpenAIChat(Dialect):
@@ -91,6 +103,7 @@ class OpenAIChat(Dialect):
     def __init__(self) -> None:
         super().__init__()
         self.envelope: Json = {}  # the members that every chunk repeats
+        self._text_in_progress: list[str] | None = None
         self._current_calls: dict[tuple[int, Hashable], Call] = {}
 
     @classmethod
@@ -128,14 +141,30 @@ class OpenAIChat(Dialect):
 
     def read(self, events: Iterable[Event]) -> None:
         """Ordinary chunks decode straight into structs. Any other event goes round by `take`."""
+        text = self._text_in_progress
         for event in events:
-            if event[0] or self.terminal or not self.started:
-                super().read([event])
-                continue
+            if text is not None and not event[0]:
+                try:
+                    if content := _decode_text(event[1]).choices[0].delta.content:
+                        text.append(content)
+                    continue
+                except _UNREAD:
+                    pass
+            text = self._text_in_progress = self._read_one(event)
+
+    def _read_one(self, event: Event) -> list[str] | None:
+        """Returns the first choice's text if the event added to it, as the next one will then probably do too."""
+        if not event[0] and self.started and not self.terminal:
             try:
-                self._take_chunk(_decode(event[1]))
-            except (msgspec.DecodeError, *MALFORMED):
-                super().read([event])
+                chunk = _decode(event[1])
+                self._take_chunk(chunk)
+            except _UNREAD:
+                pass
+            else:
+                first = chunk.choices[0] if chunk.choices else _Choice()
+                return self.choices[0].text if first.index == 0 and first.delta and first.delta.content else None
+        super().read([event])
+        return None
 
     def take(self, name: str, payload: Json) -> None:
         try:

@@ -36,7 +36,7 @@ class Listener:
         return (chunk,)
 
     def end(self, error: BaseException | None) -> None:
-        """The body has ended, or the exchange has failed, perhaps before it began."""
+        """The body has ended, or the exchange has failed: before it began, on the way, or in `pass_on`."""
 
     def close(self) -> None:
         """The client is done with the response, whether or not it has ended."""
@@ -136,18 +136,10 @@ def _reader_of(response: Any, read: Any) -> Listener | None:
 
 
 def _heard(read: Any) -> Any:
-    def closing(response: Any, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        try:
-            yield from chunks
-        except Exception:
-            if not response.is_closed:
-                response.close()
-            raise
-
     @wraps(read)
     def heard(response: Any, *arguments: Any, **options: Any) -> Any:
         chunks, listener = read(response, *arguments, **options), _reader_of(response, read)
-        return closing(response, pumped(chunks, listener)) if listener else chunks
+        return pumped(chunks, listener, lambda: response.is_closed or response.close()) if listener else chunks
 
     return heard
 
@@ -198,38 +190,36 @@ class _Exchange:
         return response
 
 
-def pumped(chunks: Iterable[bytes], listener: Listener) -> Iterator[bytes]:
-    source, shortcut = iter(chunks), listener.shortcut()
-    while True:
+def pumped(
+    chunks: Iterable[bytes], listener: Listener, give_up: Callable[[], object] = lambda: None
+) -> Iterator[bytes]:
+    """`give_up` is called when reading ends in an error, be it the connection's or the listener's."""
+    shortcut = listener.shortcut()
+    try:
         try:
-            chunk = next(source)
-        except StopIteration:
-            break
+            for chunk in chunks:
+                if shortcut and shortcut(chunk):
+                    yield chunk
+                else:
+                    yield from listener.pass_on(chunk)
         except Exception as error:
             listener.end(error)
             raise
-        if shortcut and shortcut(chunk):
-            yield chunk
-        else:
-            yield from listener.pass_on(chunk)
-    listener.end(None)
+        listener.end(None)
+    except Exception:
+        give_up()
+        raise
 
 
 async def pumped_async(chunks: AsyncIterable[bytes], listener: Listener) -> AsyncGenerator[bytes, None]:
-    source, shortcut = aiter(chunks), listener.shortcut()
-    while True:
-        try:
-            chunk = await anext(source)
-        except StopAsyncIteration:
-            break
-        except Exception as error:
-            listener.end(error)
-            raise
-        if shortcut and shortcut(chunk):
-            yield chunk
-        else:
-            for piece in listener.pass_on(chunk):
+    shortcut = listener.shortcut()
+    try:
+        async for chunk in chunks:
+            for piece in (chunk,) if shortcut and shortcut(chunk) else listener.pass_on(chunk):
                 yield piece
+    except Exception as error:
+        listener.end(error)
+        raise
     listener.end(None)
 
 
