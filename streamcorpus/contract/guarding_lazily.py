@@ -27,7 +27,7 @@ _DONE_LINE = re.compile(rb"[\r\n]data: ?\[DONE\]")
 _TAIL = len(b"\ndata: [DONE]")  # no mark is longer
 _BLANK_LINE = (b"\n\n", b"\r\r", b"\n\r\n")
 _PART = 1 << 12
-_BATCH = 1 << 16
+_BATCH = 1 << 15
 _LINE_FEED = 10
 
 

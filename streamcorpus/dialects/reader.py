@@ -15,7 +15,8 @@ from streamcorpus.framing.base import BOM, DONE, Event
 _EVENTS_TO_RECOGNISE = 256  # pings and filter results may come first
 _BYTES_TO_RECOGNISE = 48 << 20
 _SLICE = 1 << 16
-_HEAD = 1 << 16
+_HEAD = 1 << 16  # kept for the cause that an HTTP error gives
+_HEAD_OF_ANSWER = 1 << 10
 
 
 class Unknown(Dialect):
@@ -104,9 +105,9 @@ class Reader:
     def feed(self, chunk: bytes) -> None:
         if self._keeping:
             self._start += chunk
-            if len(self._start) > _HEAD and not self._may_be_whole_reply():
-                self._keeping = False
-                del self._start[_HEAD:]
+            size = _HEAD_OF_ANSWER if self.answer.first.delivered else _HEAD
+            if len(self._start) > size and not self._may_be_whole_reply():
+                self._keeping, self._start = False, self._start[:size]
         self._read(chunk)
 
     def _read(self, chunk: bytes) -> None:
