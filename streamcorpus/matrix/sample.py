@@ -32,7 +32,7 @@ _ORDINARY_TRAITS = frozenset({"non-ascii", "text-first", "with-text"})
 _FEW_MUTATORS = 8  # a run of no more than these takes every site with every kind and ending
 _FEW_STREAMS = 12
 _FULL_TURNS = 10  # after these, a turn gets every mutator only for being of a new kind, not for a new tool
-FURTHER_CELLS = 48  # in a dialect, for endings and kinds that turn out to matter
+FURTHER_CELLS = 46  # in a dialect, for endings and kinds that turn out to matter
 BISECTIONS = 6
 
 
@@ -185,6 +185,8 @@ class Sample:
             yield kind, mutator == PROBE and expect == "reject" and "last-delta" in site
         if mutator in _CROSSED_WITH_SIZES and expect != "either":
             yield "long" in traits, "non-ascii" in traits, "non-ascii" in traits and site == "pieces-of-1"
+        if site.startswith("every-") and mutator not in _OF_FRAMING:  # many clients treat the first event apart
+            yield "text-first", "text-first" in traits
         if mutator == "early-finish":  # with no text, garbled calls look like stopping at the first finish reason
             yield "with-text", "with-text" in traits
         if needs == "tool_calls":

@@ -2,10 +2,12 @@
 
 It needs every subject installed. As some Python packages cannot share an environment, `--python`
 may name others that hold streamcorpus; each subject runs in the first that has its package.
+Portkey listens on every interface, so run this where there is only loopback.
 """
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -34,12 +36,15 @@ SUBJECTS = [
     Subject("langgraph", "langgraph", "Agent"),
     Subject("pydantic-ai", "pydantic-ai-slim", "Agent"),
     Subject("openai-agents", "openai-agents", "Agent"),
+    Subject("instructor", "instructor", "Agent"),
+    Subject("llm", "llm", "Command"),
     Subject("node-openai", "openai", "Node"),
     Subject("node-anthropic", "@anthropic-ai/sdk", "Node"),
     Subject("node-genai", "@google/genai", "Node"),
     Subject("node-ai", "ai", "Node"),
     Subject("nginx-plain", "nginx", "Gateway"),
     Subject("nginx-streaming", "nginx", "Gateway"),
+    Subject("portkey", "@portkey-ai/gateway", "Gateway"),
     Subject("litellm-proxy", "litellm", "Gateway"),
 ]
 PAGE = """# How today's clients and gateways score
@@ -47,7 +52,7 @@ PAGE = """# How today's clients and gateways score
 `python -m tests.scripts.score_sdks` writes this page from the default matrix on the shipped cassettes.
 To see a row's findings in full, run `streamcorpus matrix -v NAME` in `tests/scripts/scored`. For the
 last column, add `plugins = ["guarded.py"]` at the top of the configuration there, which turns on
-[the guard](production.md). The guard is for Python, so it does not cover Node clients or gateways.
+[the guard](production.md). The guard is for Python, so it does not cover commands, Node clients or gateways.
 
 Each client is used as its README shows, with retries off and no check added. The counts are of cells,
 so they are not rates of failure in production, and rows with different APIs do not compare. Many SDKs
@@ -72,7 +77,7 @@ def output(*command):
 
 def installed(subject, options):
     """The Python to run it with, and its version."""
-    if subject.kind == "Node":
+    if subject.kind == "Node" or subject.package.startswith("@"):
         manifest = options.node_modules / subject.package / "package.json"
         return sys.executable, json.loads(manifest.read_text())["version"]
     if subject.package == "nginx":
@@ -92,7 +97,8 @@ def cells(subject, python, options, guarded):
             configuration = folder / "streamcorpus.toml"
             configuration.write_text('plugins = ["guarded.py"]\n' * guarded + configuration.read_text())
             command = [python, "-m", "streamcorpus", "matrix", "-v", subject.name, "--json", "cells.jsonl"]
-            done = subprocess.run(command, capture_output=True, cwd=folder, text=True)
+            path = os.pathsep.join([os.path.dirname(python), os.environ["PATH"]])  # for that environment's programs
+            done = subprocess.run(command, capture_output=True, cwd=folder, text=True, env=os.environ | {"PATH": path})
             if done.returncode not in (0, 1) or "Traceback" in done.stderr:
                 sys.exit(f"{subject.name} could not be graded:\n{done.stderr[-2000:]}")
             shutil.copy(folder / "cells.jsonl", kept)

@@ -2,6 +2,8 @@
 
 import os
 
+from pydantic import BaseModel
+
 import streamcorpus
 
 PROMPT = "Purge the cache folder of files older than 365 days."
@@ -49,3 +51,18 @@ async def openai_agents():
         async for _ in result.stream_events():
             pass
         return result.final_output
+
+
+class Place(BaseModel):
+    city: str
+    country: str
+
+
+def instructor():
+    from instructor import from_openai
+    from openai import OpenAI
+
+    with OpenAI(max_retries=0) as client:
+        messages = [{"role": "user", "content": "Where is Lisbon?"}]
+        *_, last = from_openai(client).create_partial(model="model", response_model=Place, messages=messages)
+        return last
