@@ -33,7 +33,7 @@ class Facts(NamedTuple):
     calls: frozenset[str]
     kind: str
     form: tuple[object, ...]  # streams of one kind and form have the same sites
-    richness: int  # its deltas, up to the three that give it every named site
+    deltas: int
 
     @classmethod
     def of(cls, stream: Stream) -> "Facts":
@@ -43,8 +43,8 @@ class Facts(NamedTuple):
         if stream.has_sites:
             finish = source.frames[source.expect.finish]
             form = frozenset(frame.role for frame in source.frames), source.newline, bool(finish.pieces)
-        richness = min(sum(frame.role == "delta" for frame in source.frames), 3)
-        return cls(is_control, stream.has_sites, bool(whole.text), calls, stream.kind, form, richness)
+        deltas = sum(frame.role == "delta" for frame in source.frames)
+        return cls(is_control, stream.has_sites, bool(whole.text), calls, stream.kind, form, deltas)
 
 
 class Part(NamedTuple):

@@ -31,6 +31,7 @@ _LOSE_BY_PLACE = ("rechunk", "leading-bom")  # where the read ends decides betwe
 _ORDINARY_TRAITS = frozenset({"non-ascii", "text-first", "with-text"})
 _FEW_MUTATORS = 8  # a run of no more than these takes every site with every kind and ending
 _FEW_STREAMS = 12
+_EVERY_SITE = 3  # deltas: a first, a middle and a last
 _FULL_TURNS = 10  # after these, a turn gets every mutator only for being of a new kind, not for a new tool
 FURTHER_CELLS = 46  # in a dialect, for endings and kinds that turn out to matter
 BISECTIONS = 6
@@ -63,9 +64,9 @@ class Unit:
         self.picks = sorted({*self.picks, *fresh})
 
 
-def _preference(part: Part) -> tuple[int, int]:
-    """The stream with the most sites, and of those, one that is not tucked away in a folder of its own."""
-    return -part.facts.richness, part.name.count("/")
+def _preference(part: Part) -> tuple[int, int, int]:
+    """A stream that has every named site, is not tucked away in a folder, and costs a client the least to read."""
+    return -min(part.facts.deltas, _EVERY_SITE), part.name.count("/"), part.facts.deltas
 
 
 def representatives(parts: list[Part], few_mutators: bool) -> list[Part]:
