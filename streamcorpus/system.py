@@ -26,6 +26,14 @@ def new_event_loop() -> asyncio.AbstractEventLoop:
     return uvloop.new_event_loop()
 
 
+def event_loop_that_sees_resets() -> asyncio.AbstractEventLoop:
+    """uvloop before 0.23 reports a reset that follows data as an ordinary EOF."""
+    import uvloop
+
+    version = tuple(map(int, uvloop.__version__.split(".")[:2]))  # type: ignore[attr-defined]
+    return new_event_loop() if version >= (0, 23) else asyncio.SelectorEventLoop()
+
+
 def allow_many_files() -> None:
     """A recorded stream takes three descriptors, and the usual soft limit is 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

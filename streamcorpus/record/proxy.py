@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from streamcorpus import system
 from streamcorpus.core.errors import StreamcorpusError, describe
 from streamcorpus.core.model import Request, Route
 from streamcorpus.framing.coding import offered
@@ -44,8 +45,7 @@ class Proxy:
         self.unreachable = 0
         self.origins: list[str] = []
         self.environment: dict[str, str] = {}
-        # Not uvloop: some of its versions report a reset that follows data as an ordinary EOF.
-        self._server = Server(asyncio.SelectorEventLoop())
+        self._server = Server(system.event_loop_that_sees_resets())
         try:
             for upstream in upstreams:
                 port = network.port and network.port + upstream.number

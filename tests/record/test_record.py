@@ -4,6 +4,7 @@ import http.server
 import random
 import resource
 import select
+import signal
 import socket
 import ssl
 import sys
@@ -56,6 +57,22 @@ def test_every_ending_survives_record_and_replay(cli, slot):
     for ending in WIRE_ENDINGS:
         got = Raw(replay, {"model": ending}).read(timeout=0.5 if ending == "hold" else 20)
         assert (got.chunks, got.ending) == ([b"".join(sent)] if ending in ("close", "short") else sent, ending)
+
+
+def test_a_reset_that_comes_with_the_last_bytes_is_no_ordinary_end(cli, server):
+    held = []
+    child, proxy = record(cli, server.listen(lambda connection, _: held.append(connection)))
+    client = Raw(proxy)
+    eventually(lambda: held)
+    child.send_signal(signal.SIGSTOP)  # so that it finds both waiting
+
+    async def answer():
+        held[0].send(wire.encode(Response(200, SSE, WHOLE[:2], "rst"), may_chunk=False))
+
+    server.run(answer())
+    eventually(lambda: held[0].gone)
+    child.send_signal(signal.SIGCONT)
+    assert (client.read().body, client.ending, recorded(cli)[0].ending) == (b"".join(WHOLE[:2]), "rst", "rst")
 
 
 def test_a_reset_after_megabytes_loses_no_byte(cli, slot):
