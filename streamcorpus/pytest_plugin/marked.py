@@ -95,7 +95,7 @@ class Bench:
     def __init__(self) -> None:
         self.server = Server()
         self._stage: Stage | None = None
-        self.scripts: dict[tuple[str, str], Script | None] = {}  # with their controls, by test and subject
+        self.controls: dict[tuple[str, str], tuple[Cell, Script | None]] = {}  # by test and subject
 
     def stage(self, configuration: Configuration) -> Stage:
         if self._stage is None:
@@ -157,8 +157,8 @@ class Trial:
         has_fetched = bool(self._by_hand and self._by_hand.asked)  # so the function cannot be called again
         if not has_fetched and (variant.expectation.tool_calls or variant.stream.name in self._marked.runs):
             script, turn, variant = self._in_conversation(examiner)
-        if variant.mutator == CONTROL:
-            return [examiner.control(script)[0]]
+        if variant.mutator == CONTROL:  # one run of a conversation stands for each of its turns
+            return [self._control(examiner, script.subject)[0] if turn else examiner.control(script)[0]]
         cell = examiner.cell(script, turn, variant)
         # Most functions are called just once. One that fails is looked at again, beside its control.
         needs_control = (cell.grade in FINDINGS or cell.requests > 1) and not script.subject.control
@@ -168,14 +168,16 @@ class Trial:
                 cell = examiner.cell(script, turn, variant)
         return [cell, examiner.cell(script, turn, variant, heals=False)] if cell.repeated else [cell]
 
+    def _control(self, examiner: Examiner, subject: Subject) -> tuple[Cell, Script | None]:
+        """Its cell, and the script that knows how it went."""
+        rules, key = (self._marked.configuration, self._marked.selection), (self._test, subject.name)
+        if key not in self._bench.controls:
+            cell, control = examiner.control(Script(subject, *rules))
+            self._bench.controls[key] = cell, Script(replace(subject, control=control), *rules) if control else None
+        return self._bench.controls[key]
+
     def _with_control(self, examiner: Examiner, subject: Subject) -> Script | None:
-        marked, key = self._marked, (self._test, subject.name)
-        if key not in self._bench.scripts:
-            control = examiner.control(Script(subject, marked.configuration, marked.selection))[1]
-            self._bench.scripts[key] = (
-                Script(replace(subject, control=control), marked.configuration, marked.selection) if control else None
-            )
-        return self._bench.scripts[key]
+        return self._control(examiner, subject)[1]
 
     def _in_conversation(self, examiner: Examiner) -> tuple[Script, int, Variant]:
         """The variant in its recorded run, if the function follows that, or on a call of the function's own tool."""

@@ -176,3 +176,23 @@ def test_serve_damages_one_turn_once(cli):
     """
     cli.write("test_retry.py", test)
     assert "1 passed" in cli.pytest().out
+
+
+def test_the_marker_runs_the_control_of_a_conversation_not_once_for_each_turn(cli):
+    for turn in range(6):
+        asked = {"model": "m", "stream": True, "messages": [{"role": "user", "content": "Go"}] * (turn + 1)}
+        save(cli.folder / "run" / f"000{turn}.jsonl.zst", cassette(chat(), body=asked))
+    test = """
+    import pytest, retrying
+
+    def talk():
+        print("talks")
+        return [retrying.post([{"role": "user", "content": "Go"}] * turn).text for turn in range(1, 7)][-1]
+
+    @pytest.mark.streamcorpus("run", mutators=["control"])
+    def test(streamcorpus_verify):
+        streamcorpus_verify(talk)
+    """
+    cli.write("test_talk.py", test)
+    out = cli.pytest("-s").out
+    assert "6 passed" in out and out.count("talks") <= 4
