@@ -8,13 +8,11 @@ from msgspec.structs import replace
 
 from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.interop import export
-from streamcorpus.mutate import catalogue
-from streamcorpus.mutate.catalogue import Selection
+from streamcorpus.interop.files import Search
 from tests.benchmark.timing import STREAMCORPUS, best, command
 from tests.heavy.test_agents import AGENT
 from tests.matrix.test_conversations import HTTP, RETRYING
 from tests.pages import blocks
-from tests.streams import SHIPPED, shipped
 
 WITH_VCRPY = """
 import contextlib, pytest, vcr
@@ -30,13 +28,17 @@ CURL = ["sh", "-c", "curl -sfN --compressed -d {} $STREAMCORPUS_URL | grep -aq D
 CHAT = "--dialect", "openai-chat"
 
 
-def _with_vcrpy(folder):
-    """A test for each variant that `--wide` takes. vcrpy cannot play an ending, or a stall."""
-    sources = [shipped(name) for name in SHIPPED if name.startswith("openai-chat/")]
-    variants = [each for each in catalogue.select(sources, DEFAULT, Selection()) if each.expect != "undetectable"]
+def _as_released(options):
+    return "env", f"PYTHONPATH={options.released}", sys.executable, "-m", "streamcorpus"
+
+
+def _with_vcrpy(folder, options):
+    """A test for each default variant of the release. vcrpy cannot play an ending, or a stall."""
+    command(*_as_released(options), "mutate", *CHAT, "-o", "variants", cwd=folder)()
+    written = (each.cassette for each in Search([str(folder / "variants")], DEFAULT))
+    variants = [each for each in written if each.meta.label and each.meta.label.expectation.expect != "undetectable"]
     (folder / "vcr").mkdir()
-    for number, variant in enumerate(variants):
-        cassette = variant.cassette()
+    for number, cassette in enumerate(variants):
         request = replace(cassette.request, url="http://provider.test/v1/chat/completions")
         cassette = replace(cassette, request=request, response=replace(cassette.response, ending="clean"))
         (folder / "vcr" / f"{number}.yaml").write_bytes(export.to_vcrpy([cassette], DEFAULT.dialects))
@@ -63,10 +65,12 @@ def run(folder, options):
         arguments = "matrix", "-v", validator, *CHAT
         (times[work],) = best(command(STREAMCORPUS, *arguments, status=(0, 1), cwd=folder), rounds=2)
         if options.released and work in compared:
-            released = "env", f"PYTHONPATH={options.released}", sys.executable, "-m", "streamcorpus", *arguments
-            (theirs,) = best(command(*released, status=(0, 1), cwd=folder), rounds=1)
+            (theirs,) = best(command(*_as_released(options), *arguments, status=(0, 1), cwd=folder), rounds=1)
             yield work, f"{times[work]:.1f} s", f"the release {theirs:.1f} s", f"{theirs / times[work]:.1f}×"
         else:
             yield work, f"{times[work]:.1f} s", "", ""
-    (theirs, cells), ours = _with_vcrpy(folder), times["The README's client"]
+    if not options.released:
+        yield "pytest with vcrpy", "not measured: it needs the release's variants", "", ""
+        return
+    (theirs, cells), ours = _with_vcrpy(folder, options), times["The README's client"]
     yield "The README's client", f"{ours:.1f} s", f"vcrpy, {cells:,} tests, {theirs:.1f} s", f"{theirs / ours:.1f}×"
