@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 from os.path import commonprefix
 
 from msgspec.structs import replace
@@ -117,11 +119,12 @@ def _difference(scenario: Scenario, transcript: Transcript) -> tuple[str, str]:
 def _exchange(scenario: Scenario, transcript: Transcript, scrub: Scrub) -> tuple[str, ...]:
     first = next((at for at, each in enumerate(transcript.asked) if each.damaged), 0)
     start = max(first - 2, 0) if len(transcript.asked) > _MOST_REQUESTS else 0
-    lines = [
-        f"{number}. {_asked(asked, scrub)} -> {_answered(scenario, asked, scrub)}"
-        for number, asked in enumerate(transcript.asked[start : start + _MOST_REQUESTS], start + 1)
-    ]
-    if more := len(transcript.asked) - len(lines):
+    shown, lines = transcript.asked[start : start + _MOST_REQUESTS], []
+    said = enumerate((f"{_asked(each, scrub)} -> {_answered(scenario, each, scrub)}" for each in shown), start + 1)
+    for line, alike in groupby(said, itemgetter(1)):
+        number, *later = map(itemgetter(0), alike)
+        lines.append(f"{number} to {later[-1]}. {line}" if later else f"{number}. {line}")
+    if more := len(transcript.asked) - len(shown):
         lines.append(f"and {more} more requests")
     return (*lines, f"ran: {spelled(tools.ran(scenario, transcript)[-8:], scrub)}")
 

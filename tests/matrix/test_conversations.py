@@ -196,3 +196,11 @@ def test_the_marker_runs_the_control_of_a_conversation_not_once_for_each_turn(cl
     cli.write("test_talk.py", test)
     out = cli.pytest("-s").out
     assert "6 passed" in out and out.count("talks") <= 4
+
+
+def test_requests_that_are_alike_are_listed_once(cli):
+    cli.write("stubborn.py", HTTP + "def ask(): return next(v for _ in range(4) if (v := post([]))).text")
+    out = cli(
+        "matrix", "chat.jsonl.zst", "-vstubborn:ask", "--only=chat:cut-at-event:after-start:never-heals:clean"
+    ).out
+    assert out.count("POST") == 2 and "2 to 4. POST" in out
