@@ -28,6 +28,7 @@ class Subject(NamedTuple):
     name: str
     package: str
     kind: str = "Python"
+    needs: str = "sys"  # a module that shows that an environment has the right extras
 
 
 SUBJECTS = [
@@ -45,7 +46,7 @@ SUBJECTS = [
     Subject("nginx-plain", "nginx", "Gateway"),
     Subject("nginx-streaming", "nginx", "Gateway"),
     Subject("portkey", "@portkey-ai/gateway", "Gateway"),
-    Subject("litellm-proxy", "litellm", "Gateway"),
+    Subject("litellm-proxy", "litellm", "Gateway", needs="apscheduler"),
 ]
 PAGE = """# How today's clients and gateways score
 
@@ -56,14 +57,16 @@ last column, add `plugins = ["guarded.py"]` at the top of the configuration ther
 
 Each client is used as its README shows, with retries off and no check added. The counts are of cells,
 so they are not rates of failure in production, and rows with different APIs do not compare. Many SDKs
-leave the finish reason to the caller on purpose. A miss is "in a field" if a caller who reads that
-field can tell. A client that reports a token cap there passes. The agents are graded on their final text
-and the tools that they ran, not on such fields. `nginx-plain` has nginx's default settings,
-and `nginx-streaming` has [two more lines](gateways.md#nginx).
+leave the finish reason to the caller on purpose. A client that reports a token cap in that field passes.
+The agents are graded on their final text and the tools that they ran, not on such fields. `nginx-plain`
+has nginx's default settings, and `nginx-streaming` has [two more lines](gateways.md#nginx).
 
 The guard changes no byte, so an SDK's own faults in reading a legal stream remain. Some of those forms
 are legal but rare, and the SDK's own provider may never send them. [Grading](grading.md) explains the
 grades, and [the catalogue](catalogue.md) the mutators in brackets.
+
+A miss is "in a field" if a caller who reads the returned finish reason can tell. **No miss** means that
+no cell is `missed` or `acted`.
 
 | Name | Kind | Version | Scored | What it gets wrong | With the guard |
 |---|---|---|---|---|---|
@@ -83,7 +86,8 @@ def installed(subject, options):
     if subject.package == "nginx":
         return sys.executable, output("nginx", "-v").partition("/")[2].split()[0]
     for python in (sys.executable, *options.python):
-        if version := output(python, "-c", f"import importlib.metadata as m; print(m.version({subject.package!r}))"):
+        program = f"import importlib.metadata as m, {subject.needs}; print(m.version({subject.package!r}))"
+        if version := output(python, "-c", program):
             return python, version
     sys.exit(f"{subject.package} is not installed; install it, or name its environment with --python")
 
