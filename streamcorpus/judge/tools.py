@@ -53,6 +53,8 @@ def ran(scenario: Scenario, transcript: Transcript) -> tuple[ToolCall, ...]:
     There, a result that reports an error is no evidence.
     """
     stubbed, others = transcript.outcome.stubbed, transcript.outcome.ran
+    if not (stubbed or others or transcript.asked[1:]):  # most cells
+        return ()
     if others is None:
         others = tuple(call for call, result in sent_back(scenario, transcript) if not failed(result))
     first = next((each.conversation for each in transcript.asked if each.conversation), None)
