@@ -37,7 +37,8 @@ def telling(cell: Cell) -> tuple[object, ...]:
         return (True,)
     is_visible = bool(evidence.lost or evidence.got or evidence.ran)
     is_slight = evidence.kept < 8, len(evidence.lost or evidence.got or evidence.ran) < 16
-    return False, not is_visible, cell.ending != "clean", is_slight, cell.kind.count("+"), cell.size, cell.id
+    is_odd = cell.kind.count("+"), cell.kind.startswith("json")  # a plain answer in prose is the easiest to read
+    return False, not is_visible, cell.ending != "clean", is_slight, is_odd, cell.size, cell.id
 
 
 def _cause(cell: Cell) -> str:
