@@ -70,3 +70,10 @@ def test_every_flipped_bit_of_a_binary_frame_is_noticed():
     for at in range(len(frame)):
         damaged = frame[:at] + bytes([frame[at] ^ 4]) + frame[at + 1 :]
         assert [name for name, _ in read(EventStream, [damaged])] == [DAMAGED]
+
+
+def test_a_crlf_that_two_chunks_share_is_one_line_break():
+    body = b"event: a\r\ndata: 1\r\ndata: 2\r\n\r\n"
+    for at in range(len(body)):
+        reader = Sse()
+        assert reader.feed(body[:at]) + reader.feed(body[at:]) == [("a", b"1\n2")]
