@@ -49,7 +49,7 @@ function mapCell(validator, row, groups) {
   if (groups.length === 0) return element("td", {});
   const all = counts(groups), failing = all.filter(([grade]) => isFinding(grade)), [[grade, count]] = all;
   const scored = total(groups.filter((each) => each.grade !== "unscored"));
-  const label = failing.length > 0 ? `${failing.map(([name, some]) => `${words(name)} ${some}`).join(", ")}/${scored}`
+  const label = failing.length > 0 ? failing.map(([name, some]) => `${words(name)} ${some}/${scored}`).join(", ")
     : grade === "pass" ? `${count} pass` : "not scored";
   const isNew = groups.some(isRegression), isKnown = !isNew && groups.some((each) => each.standing === "known");
   const button = choice(`class:${validator}:${row.name}`, {class: `${grade}${isNew ? " regressed" : isKnown ? " known" : ""}`},
