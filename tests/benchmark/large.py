@@ -11,7 +11,7 @@ from streamcorpus.config.configuration import DEFAULT
 from streamcorpus.corpus.sources import gather
 from streamcorpus.interop import export
 from streamcorpus.interop.files import Search
-from tests.benchmark.timing import STREAMCORPUS, compared, listening
+from tests.benchmark.timing import PYTEST, STREAMCORPUS, compared, listening
 from tests.streams import QUESTION, ROOT, SHARED, cassette, chat, save
 
 AGENT = """
@@ -82,7 +82,6 @@ async def main(port, streams, guarded):
 asyncio.run(main(*map(int, sys.argv[1:])))
 """
 POST = "curl -sS -H content-type:application/json -H Expect: --data-binary @$0 $OPENAI_BASE_URL/chat/completions"
-PYTEST = "env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest", "-p", "streamcorpus.pytest_plugin"
 
 
 def _stand_in(role, *arguments):

@@ -1,9 +1,7 @@
 """Each interface on a large input and on one ten times as large. Time should grow about tenfold, memory not."""
 
-import sys
-
 import streamcorpus
-from tests.benchmark.timing import STREAMCORPUS, best, compared
+from tests.benchmark.timing import PYTEST, STREAMCORPUS, best, compared
 from tests.streams import cassette, chat, pieces, save
 
 MARKED = """
@@ -74,16 +72,7 @@ def run(folder, options):
     }
     for name, arguments in million.items():
         yield compared(f"`{name}`, 100,000 and a million cells", arguments, folder)
-    pytest = (
-        "env",
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1",
-        sys.executable,
-        "-m",
-        "pytest",
-        "-p",
-        "streamcorpus.pytest_plugin",
-    )
-    yield compared("pytest marker, 440 and 4,400 tests", lambda n: [*pytest, "-q", f"test_marked{n}.py"], folder)
+    yield compared("pytest marker, 440 and 4,400 tests", lambda n: [*PYTEST, "-q", f"test_marked{n}.py"], folder)
 
     lines = [pieces(b"".join(chat(["x" * ((4 << 20) * scale // 10)])), 64) for scale in (1, 10)]
     paths = [folder / f"stream{scale}.jsonl.zst" for scale in (1, 10)]

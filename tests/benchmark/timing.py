@@ -12,6 +12,7 @@ import psutil
 from tests.streams import ROOT
 
 STREAMCORPUS = str(Path(sys.executable).with_name("streamcorpus"))
+PYTEST = "env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", sys.executable, "-m", "pytest", "-p", "streamcorpus.pytest_plugin"
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
